@@ -1,7 +1,7 @@
 //! How a port is set up, and the frame sizes that follow from it.
 
 use crate::{BURST, ErrorKind, MacAddress, Result, error};
-use alloc::format;
+use alloc::{format, string::String};
 use core::ops::RangeInclusive;
 
 /// The shortest frame on an Ethernet wire, without its CRC.
@@ -10,6 +10,21 @@ pub const MIN_FRAME: usize = 60;
 const ETHERNET_HEADER_WITH_TAG: usize = 18;
 const MTUS: RangeInclusive<usize> = 68..=9000;
 const RING_SIZES: RangeInclusive<usize> = 64..=8192;
+const QUEUES: RangeInclusive<u16> = 1..=16;
+
+/// What decides a frame's receive queue.
+///
+/// Either way both directions of a flow reach the same queue, and frames that are not IP reach
+/// queue 0. Cards and the model also agree with each other on which queue that is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Spread {
+    /// The IP addresses and the TCP or UDP ports. Fragments and other protocols go by addresses.
+    #[default]
+    Flows,
+    /// The IP addresses alone, so that all frames between two hosts reach one queue.
+    Addresses,
+}
 
 /// How to set up a port. Start from the default and change fields.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +36,12 @@ pub struct Config {
     pub mtu: usize,
     /// Descriptors in each ring: a multiple of 32 from 64 to 8,192. The default is 512.
     pub ring_size: usize,
+    /// How many receive queues frames are spread over, from 1 to 16. The default is 1.
+    ///
+    /// Start them all, since frames for any other are lost. There are as many transmit queues.
+    pub queues: u16,
+    /// What decides a frame's queue, if there are several.
+    pub spread: Spread,
     /// Whether to receive frames for other stations too. On by default.
     pub promiscuous: bool,
     /// An address to use in place of the card's own.
@@ -36,6 +57,8 @@ impl Default for Config {
         Self {
             mtu: 1500,
             ring_size: 512,
+            queues: 1,
+            spread: Spread::Flows,
             promiscuous: true,
             mac: None,
             interrupts: false,
@@ -47,7 +70,7 @@ impl Default for Config {
 /// Refuses settings that no port supports.
 pub fn check_config(config: &Config) -> Result<()> {
     let refuse = |cause, fix| Err(error(ErrorKind::InvalidArgument, cause, fix));
-    let Config { mtu, ring_size, .. } = config;
+    let Config { mtu, ring_size, queues, .. } = config;
     if !MTUS.contains(mtu) {
         return refuse(format!("an MTU of {mtu} is out of range"), "choose one from 68 to 9000");
     }
@@ -57,6 +80,9 @@ pub fn check_config(config: &Config) -> Result<()> {
             "choose a multiple of 32 from 64 to 8192",
         );
     }
+    if !QUEUES.contains(queues) {
+        return refuse(format!("a port cannot have {queues} queues"), "choose from 1 to 16");
+    }
     match config.mac {
         Some(mac) if !mac.is_unicast() => refuse(
             format!("{mac} cannot be a port's address, as it is a group address or zero"),
@@ -64,6 +90,17 @@ pub fn check_config(config: &Config) -> Result<()> {
         ),
         _ => Ok(()),
     }
+}
+
+/// Refuses more queues than the `most` that a `model` of device can spread frames over.
+pub fn check_queues(config: &Config, model: &str, most: u16) -> Result<()> {
+    let (has, fix): (String, String) = match most {
+        _ if config.queues <= most => return Ok(()),
+        1 => ("one queue".into(), "use one queue, which is one core".into()),
+        _ => (format!("{most} queues"), format!("use at most {most} queues, or cores")),
+    };
+    let cause = format!("the {model} can receive on {has}, not on {}", config.queues);
+    Err(error(ErrorKind::Unsupported, cause, fix))
 }
 
 /// The longest frame that a port passes: one with a VLAN tag, without its CRC.

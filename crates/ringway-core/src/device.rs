@@ -57,6 +57,13 @@ pub trait Device: Send {
     /// The frames that the hardware has dropped since it was opened. Rings count their own.
     fn drops(&mut self) -> Result<Drops>;
 
+    /// Whether each frame reaches the queue that [`rss::queue_of_frame`](crate::rss) names.
+    ///
+    /// If not, whatever stands behind the device chooses among several queues by its own rule.
+    fn follows_spread(&self) -> bool {
+        false
+    }
+
     /// Starts a receive queue that is not running, and fills it from `pool`.
     fn start_rx(&mut self, queue: u16, pool: &mut Pool) -> Result<Box<dyn Receive>>;
 

@@ -23,6 +23,7 @@ mod error;
 mod function;
 mod mac;
 mod platform;
+pub mod rss;
 mod time;
 mod virtio;
 
@@ -33,7 +34,9 @@ pub use buffers::{
 pub use buffers::{BufferTable, PREFIX, TableHold};
 pub use cache::prefetch;
 pub use closed_ring::{ClosedRing, ClosedRx, ClosedTx, SKIP_ALL};
-pub use config::{Config, MIN_FRAME, check_config, max_frame, receive_buffer_size};
+pub use config::{
+    Config, MIN_FRAME, Spread, check_config, check_queues, max_frame, receive_buffer_size,
+};
 pub use counters::{CAUSES, Cause, Counters, Drops, Tally, count_drops};
 pub use descriptors::{Descriptor, Descriptors};
 pub use device::{Device, Link, Receive, Transmit, Upcoming, no_closed_ring};

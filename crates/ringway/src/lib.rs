@@ -45,7 +45,7 @@ pub use queue::{RxQueue, TxQueue};
 #[doc(inline)]
 pub use ringway_core::{
     Batch, Cause, Config, Counters, Drops, Error, ErrorKind, Frame, Function, Link, MacAddress,
-    NoRoom, Packet, Pool, PortId, PortSet, Result, Time, Verdict,
+    NoRoom, Packet, Pool, PortId, PortSet, Result, Spread, Time, Verdict,
 };
 #[doc(inline)]
 pub use ringway_functions::{

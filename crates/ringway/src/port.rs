@@ -37,7 +37,7 @@ impl Port {
 
     /// Starts receive queue `index` and fills it from `pool`, the only pool that it will use.
     ///
-    /// Frames arrive on queue 0.
+    /// Frames arrive on the first [`Config::queues`] queues.
     pub fn rx_queue(&self, index: u16, pool: &mut Pool) -> Result<RxQueue> {
         let (running, ring) = self.0.start_rx(index, pool)?;
         RxQueue::new(running, ring)

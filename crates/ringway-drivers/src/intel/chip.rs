@@ -17,6 +17,11 @@ pub trait Chip: Send + 'static {
     /// How many receive and transmit queues it has.
     fn queues(&self) -> (u16, u16);
 
+    /// How many receive queues [`Self::configure`] can spread frames over.
+    fn spread_queues(&self) -> u16 {
+        1
+    }
+
     fn factory_address(&self) -> Result<MacAddress>;
 
     /// Makes the settings that all queues share.

@@ -7,7 +7,8 @@ use alloc::{boxed::Box, collections::BTreeMap, format, vec::Vec};
 use core::{mem, time::Duration};
 use ringway_core::{
     BURST, ClosedRx, ClosedTx, Config, Descriptors, Device, DmaHold, Drops, ErrorKind, Link,
-    MacAddress, Pool, Receive, Result, Transmit, Window, check_config, error, no_closed_ring,
+    MacAddress, Pool, Receive, Result, Transmit, Window, check_config, check_queues, error,
+    no_closed_ring,
 };
 
 pub struct Port<C: Chip> {
@@ -25,6 +26,7 @@ pub struct Port<C: Chip> {
 impl<C: Chip> Port<C> {
     /// Starts up a chip that has just been reset. It does not wait for the link.
     pub fn open(chip: C, config: &Config) -> Result<Box<dyn Device>> {
+        check_queues(config, chip.model(), chip.spread_queues())?;
         let mut port = Self {
             mac: config.mac.map_or_else(|| chip.factory_address(), Ok)?,
             chip,
@@ -196,6 +198,10 @@ impl<C: Chip> Device for Port<C> {
             self.chip.collect_drops(&mut self.drops)?;
         }
         Ok(self.drops.clone())
+    }
+
+    fn follows_spread(&self) -> bool {
+        true
     }
 
     fn start_rx(&mut self, index: u16, pool: &mut Pool) -> Result<Box<dyn Receive>> {

@@ -61,6 +61,10 @@ impl Device for Simulated {
         Ok(drops)
     }
 
+    fn follows_spread(&self) -> bool {
+        self.driver.follows_spread()
+    }
+
     fn start_rx(&mut self, queue: u16, pool: &mut Pool) -> Result<Box<dyn Receive>> {
         let ring = self.driver.start_rx(queue, pool)?;
         if queue > 0 {
