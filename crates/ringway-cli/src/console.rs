@@ -10,7 +10,7 @@ use rustix::{
     io::Errno,
 };
 
-use crate::signals::is_interrupted;
+use crate::{notify, signals::is_interrupted};
 
 /// What a pipe that polls as writable is sure to take without blocking.
 const PIPE_BUF: usize = 4096;
@@ -51,8 +51,10 @@ pub fn tell(text: &str) {
 
 /// Lines on standard error that a terminal shows in place of the ones before.
 ///
-/// They are skipped when the stream is backed up, so that frames never wait for them.
+/// They are skipped when the stream is backed up, so that frames never wait for them. A service
+/// shows them in `systemctl status`, not in its log.
 pub struct Status {
+    is_service: bool,
     redraws: bool,
     shown: usize,
 }
@@ -60,12 +62,15 @@ pub struct Status {
 impl Status {
     pub fn new() -> Self {
         let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-        Self { redraws: io::stderr().is_terminal() && !is_dumb, shown: 0 }
+        let redraws = io::stderr().is_terminal() && !is_dumb;
+        Self { is_service: notify::logs_to_journal(), redraws, shown: 0 }
     }
 
     pub fn show(&mut self, lines: &[String]) {
         let text = lines.join("\n") + "\n";
-        if self.redraws {
+        if self.is_service {
+            notify::status(lines);
+        } else if self.redraws {
             // Wrapping is off meanwhile, so that each line takes exactly one row.
             self.replace(&format!("\x1b[?7l{text}\x1b[?7h"), lines.len());
         } else {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::{Args, builder::RangedU64ValueParser};
 use ringway::{Batch, Config, Error, ErrorKind};
 
-use crate::units;
+use crate::{metrics::MetricsOption, units};
 
 pub const ETHERNET_HEADER: usize = 14;
 pub const MAX_MTU: usize = 9000;
@@ -52,6 +52,9 @@ pub struct Shared {
     /// Print the totals as one JSON object on standard output at the end
     #[arg(long)]
     pub json: bool,
+
+    #[command(flatten)]
+    pub metrics: MetricsOption,
 
     /// Frames handled at a time, from 1 to 256
     #[arg(long, value_name = "N", default_value_t = 32,

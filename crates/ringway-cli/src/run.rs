@@ -8,6 +8,8 @@ use ringway_core::error;
 
 use crate::{
     console::{self, Status},
+    metrics::Metrics,
+    notify::Service,
     options::{Shared, wrong_usage},
     report::{PortReport, live, summary, to_json},
     signals::is_interrupted,
@@ -64,12 +66,12 @@ pub fn drive<J: Job>(
         let cause = "--json and a capture cannot both go to standard output";
         return Err(wrong_usage(cause, "write the capture to a file, or leave out --json"));
     }
-    let mut status = Status::new();
+    let (metrics, mut status) = (shared.metrics.serve()?, Status::new());
     let links = await_links(&ports, &mut status)?;
     let mut job = start(ports)?;
 
     let started = Instant::now();
-    let worked = work(&mut job, shared, links, &mut status);
+    let worked = work(&mut job, shared, links, &metrics, &mut status);
     let elapsed = started.elapsed();
     let stopped = job.stop();
 
@@ -129,12 +131,14 @@ fn work(
     job: &mut impl Job,
     shared: &Shared,
     mut links: Vec<Link>,
+    metrics: &Metrics,
     status: &mut Status,
 ) -> Result<()> {
     let started = Instant::now();
     let slice = if shared.interrupts { SLEEPY_SLICE } else { SLICE };
     let mut last_link_check = Duration::ZERO;
     let mut last_report = (Duration::ZERO, job.reports());
+    let mut service = Service::ready();
     loop {
         let elapsed = started.elapsed();
         let left = shared.duration.map_or(slice, |duration| duration.saturating_sub(elapsed));
@@ -155,6 +159,12 @@ fn work(
             status.show(&live::lines(elapsed, elapsed - last_report.0, &last_report.1, &reports));
             last_report = (elapsed, reports);
         }
+        service.is_alive();
+        metrics.offer(|page| {
+            for (index, (report, link)) in job.reports().iter().zip(&links).enumerate() {
+                page.port(index, report, link.is_up());
+            }
+        });
         if job.work(left.min(slice))? {
             return Ok(());
         }

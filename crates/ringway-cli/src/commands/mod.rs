@@ -4,12 +4,14 @@ mod balance;
 mod bind;
 mod bridge;
 mod capture;
+mod completions;
 mod conform;
 mod devices;
 mod doctor;
 mod firewall;
 mod forward;
 mod generate;
+mod manual;
 mod nat;
 mod police;
 mod route;
@@ -36,6 +38,8 @@ pub enum Command {
     Doctor(doctor::Arguments),
     Bind(bind::Arguments),
     Unbind(unbind::Arguments),
+    Completions(completions::Arguments),
+    Manual(manual::Arguments),
 }
 
 impl Command {
@@ -56,6 +60,8 @@ impl Command {
             Self::Doctor(arguments) => doctor::run(arguments),
             Self::Bind(arguments) => bind::run(arguments),
             Self::Unbind(arguments) => unbind::run(arguments),
+            Self::Completions(arguments) => completions::run(arguments),
+            Self::Manual(arguments) => manual::run(arguments),
         }
     }
 }

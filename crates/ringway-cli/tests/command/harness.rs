@@ -130,7 +130,7 @@ pub struct Running<'a> {
 }
 
 impl Running<'_> {
-    fn stderr(&self) -> String {
+    pub fn stderr(&self) -> String {
         String::from_utf8(self.folder.read("stderr")).unwrap()
     }
 

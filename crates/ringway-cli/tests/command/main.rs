@@ -11,6 +11,7 @@ mod kernel;
 mod links;
 mod nat;
 mod routing;
+mod service;
 mod sim;
 mod stopping;
 mod terminal;
