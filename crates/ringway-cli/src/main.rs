@@ -11,6 +11,8 @@ mod options;
 mod report;
 mod run;
 mod signals;
+#[allow(dead_code, unused_imports)] // Until a command uses it.
+mod supervisor;
 mod units;
 
 use std::process::ExitCode;
