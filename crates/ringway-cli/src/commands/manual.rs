@@ -34,10 +34,10 @@ pub fn run(Arguments {}: Arguments) -> Result<()> {
 fn page() -> io::Result<String> {
     let mut top = crate::Arguments::command().disable_help_subcommand(true);
     top.build();
-    let (man, mut page) = (Man::new(top.clone()).manual("Ringway manual"), Vec::new());
+    let (man, mut page) = (Man::new(top.clone()), Vec::new());
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
-    man.render_synopsis_section(&mut page)?;
+    synopsis(&top).to_writer(&mut page)?;
     verbatim("PORTS", PORTS.trim_start_matches("Ports:\n")).to_writer(&mut page)?;
     verbatim("EXAMPLES", notes(&top).trim_start_matches("Examples:\n")).to_writer(&mut page)?;
     let mut page = String::from_utf8_lossy(&page).into_owned();
@@ -51,12 +51,16 @@ fn page() -> io::Result<String> {
 fn section(command: &Command) -> io::Result<String> {
     let (man, mut parts) = (Man::new(command.clone()), Vec::new());
     man.render_description_section(&mut parts)?;
-    man.render_synopsis_section(&mut parts)?;
+    synopsis(command).to_writer(&mut parts)?;
     man.render_options_section(&mut parts)?;
     verbatim("EXAMPLES", notes(command).trim_start_matches("Examples:\n")).to_writer(&mut parts)?;
     let title = format!("\n.SH RINGWAY {}\n", command.get_name().to_uppercase());
     let parts = String::from_utf8_lossy(&parts).replace("\n.SH ", "\n.SS ");
     Ok(parts.replacen("\n.SS DESCRIPTION\n", &title, 1))
+}
+
+fn synopsis(command: &Command) -> Roff {
+    verbatim("SYNOPSIS", command.clone().render_usage().to_string().trim_start_matches("Usage: "))
 }
 
 /// What follows the flags in a command's help, but for the ports, which the page lists once.
