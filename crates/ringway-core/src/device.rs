@@ -122,6 +122,9 @@ pub enum Upcoming {
     /// Nothing is connected, so none will.
     Silent,
     /// The next frame of a replayed capture has this timestamp.
+    ///
+    /// One of several queues gives the latest timestamp up to that frame in the whole capture. While
+    /// it waits for another queue, this is only the earliest that can be, and no frame comes.
     At(Time),
     /// A capture's next frame has not come through its pipe yet.
     Pending,

@@ -76,23 +76,31 @@ fn fields(frame: &[u8]) -> Option<(&[u8], Option<[u8; 4]>)> {
         untagged => untagged,
     };
     let (addresses, transport) = match typed {
-        [0x08, 0x00, ip @ ..] => (ip.get(12..20)?, after_ipv4(ip)),
-        [0x86, 0xdd, ip @ ..] => (ip.get(8..40)?, after_ipv6(ip)),
+        [0x08, 0x00, 0x45..=0x4f, ..] => ipv4(&typed[2..])?,
+        [0x86, 0xdd, 0x60..=0x6f, ..] => (typed.get(2 + 8..2 + 40)?, after_ipv6(&typed[2..])),
         _ => return None,
     };
-    let transport = transport.filter(|(protocol, _)| matches!(*protocol, TCP | UDP));
-    Some((addresses, transport.and_then(|(_, header)| header.first_chunk().copied())))
+    let ports = match transport.map(|(protocol, header)| (protocol, header.len(), header)) {
+        Some((TCP, 20.., header) | (UDP, 8.., header)) => header.first_chunk().copied(),
+        _ => None,
+    };
+    Some((addresses, ports))
 }
 
-fn after_ipv4(ip: &[u8]) -> Option<(u8, &[u8])> {
-    let header: &[u8; 20] = ip.first_chunk()?;
-    let is_fragment = header[6] & 0x3f != 0 || header[7] != 0;
-    let payload = ip.get(4 * usize::from(header[0] & 0xf)..).filter(|_| !is_fragment)?;
-    Some((header[9], payload))
+/// A protocol's number and its bytes, unless the datagram is a fragment or cut off.
+type Transport<'a> = Option<(u8, &'a [u8])>;
+
+fn ipv4(ip: &[u8]) -> Option<(&[u8], Transport<'_>)> {
+    let header = ip.get(..4 * usize::from(ip[0] & 0xf))?;
+    let is_whole = header[6] & 0x3f == 0 && header[7] == 0;
+    let payload = ip.get(header.len()..u16::from_be_bytes([header[2], header[3]]).into());
+    Some((&header[12..20], payload.filter(|_| is_whole).map(|payload| (header[9], payload))))
 }
 
-fn after_ipv6(ip: &[u8]) -> Option<(u8, &[u8])> {
-    let (mut next, mut rest) = (*ip.get(6)?, ip.get(40..)?);
+fn after_ipv6(ip: &[u8]) -> Transport<'_> {
+    let (header, rest) = ip.split_first_chunk::<40>()?;
+    let mut rest = rest.get(..u16::from_be_bytes([header[4], header[5]]).into())?;
+    let mut next = header[6];
     // Hop-by-hop options, a route and destination options. A fragment header ends the search.
     while let 0 | 43 | 60 = next {
         let [after, words] = *rest.first_chunk()?;
@@ -152,8 +160,8 @@ mod tests {
     fn a_frame_goes_where_its_flow_does_and_no_cut_of_it_panics() {
         let ends = [families(0x0a00_0001)[0], families(0x0a00_0107)[0]];
         let frame = |tag: &[u8], flags, protocol| -> Vec<u8> {
-            let ip = [8, 0, 0x45, 0, 0, 28, 0, 0, flags, 0, 64, protocol, 0, 0];
-            [&[2; 12], tag, &ip, &[10, 0, 0, 1, 10, 0, 1, 7, 0x80, 1, 0, 53]].concat()
+            let ip = [8, 0, 0x45, 0, 0, 40, 0, 0, flags, 0, 64, protocol, 0, 0];
+            [&[2; 12], tag, &ip, &[10, 0, 0, 1, 10, 0, 1, 7, 0x80, 1, 0, 53], &[0; 16]].concat()
         };
         let flows = config(16, Spread::Flows);
         let by_ports = queue_of_flow(ends, Some([0x8001, 53]), &flows);

@@ -2,7 +2,7 @@
 
 use super::{
     ids::{Family, Part},
-    interrupts, link, reset,
+    interrupts, link, reset, rss,
 };
 use crate::intel::gigabit::{DropCounters, mac};
 use crate::intel::{Advanced, Block, Chip, DCTL, Port, Queue, ReceiveLimits, Registers};
@@ -24,6 +24,7 @@ const I210_BUFFERS: [(u32, u32); 2] = [(0x2404, 0x0000_00A2), (0x3404, 0x0400_00
 
 const SRRCTL: u32 = 0x0C;
 const SRRCTL_ADVANCED_ONE_BUFFER: u32 = 1 << 25;
+const SRRCTL_DROP_WHEN_FULL: u32 = 1 << 31;
 /// Fetch descriptors when fewer than 8 are on the chip and 4 are ready, and write each back.
 const RXDCTL_THRESHOLDS: u32 = 8 | 4 << 8 | 1 << 16;
 /// The same when one is ready. The write-back threshold is 0 (T3).
@@ -41,6 +42,8 @@ pub(super) struct Igb {
     card: Registers,
     part: &'static Part,
     counters: DropCounters,
+    /// How many queues frames are spread over.
+    spread_over: u16,
 }
 
 impl Igb {
@@ -53,7 +56,10 @@ impl Igb {
         let card = Registers::wake(platform)?;
         reset::reset(&card, part)?;
         link::start(&card, part)?;
-        Port::open(Self { card, part, counters: DropCounters::default() }, config)
+        Port::open(
+            Self { card, part, counters: DropCounters::default(), spread_over: config.queues },
+            config,
+        )
     }
 }
 
@@ -73,11 +79,15 @@ impl Chip for Igb {
         (self.part.rx_queues(), self.part.queues)
     }
 
+    fn spread_queues(&self) -> u16 {
+        self.part.rx_queues()
+    }
+
     fn factory_address(&self) -> Result<MacAddress> {
         mac::OWN_ADDRESS.factory_address(&self.card)
     }
 
-    fn configure(&mut self, _: &Config) -> Result<()> {
+    fn configure(&mut self, config: &Config) -> Result<()> {
         let card = &self.card;
         // A done bit must not overtake its frame, nor the descriptors before it (R16).
         card.set(CTRL_EXT, CTRL_EXT_DRV_LOAD | CTRL_EXT_ALWAYS_SNOOP | CTRL_EXT_STRICT_ORDER)?;
@@ -88,6 +98,7 @@ impl Chip for Igb {
         }
         // QEMU does not count the frames that it drops for this limit, so the ring applies the MTU.
         card.write(RLPML, RLPML_LONGEST)?;
+        rss::configure(card, config)?;
         // Nothing moves yet, since each queue has its own switch.
         mac::configure(card, mac::RCTL_LONG_FRAMES | mac::RCTL_ENABLE)?;
         card.set(mac::TCTL, mac::TCTL_ENABLE)
@@ -102,6 +113,7 @@ impl Chip for Igb {
     }
 
     fn collect_drops(&mut self, drops: &mut Drops) -> Result<()> {
+        rss::collect_drops(&self.card, self.part, self.spread_over, drops)?;
         self.counters.collect(&self.card, drops)
     }
 
@@ -126,11 +138,12 @@ impl Chip for Igb {
     }
 
     fn prepare_rx(&self, index: u16, config: &Config) -> Result<()> {
-        // Every frame goes to queue 0, so a full ring blocks no other (R11), and its drops end up
-        // in MPC. With SRRCTL.Drop_En they would be in RQDPC, which has 12 bits on the 82576.
+        // One full ring must not block the others (R11). A lone ring is better off without that:
+        // its drops then end up in MPC, which counts further than RQDPC.
+        let when_full = if config.queues > 1 { SRRCTL_DROP_WHEN_FULL } else { 0 };
         let queue = self.block(Queue::Rx(index));
         let kibibytes = (receive_buffer_size(config) / 1024) as u32;
-        queue.write(SRRCTL, SRRCTL_ADVANCED_ONE_BUFFER | kibibytes)?;
+        queue.write(SRRCTL, SRRCTL_ADVANCED_ONE_BUFFER | when_full | kibibytes)?;
         queue.write(DCTL, RXDCTL_THRESHOLDS)
     }
 

@@ -7,6 +7,7 @@ mod ids;
 mod interrupts;
 mod link;
 mod reset;
+mod rss;
 
 use crate::{Driver, KnownDevice, intel};
 use {device::Igb, ids::Part};

@@ -10,6 +10,7 @@ pub mod gigabit;
 mod port;
 mod queue;
 mod registers;
+pub mod rss;
 mod semaphore;
 
 pub use address::{AddressFilter, check_factory_address, no_address};

@@ -8,7 +8,7 @@ use super::{
     link::{self, Medium},
     queues,
     registers::{CTRL_EXT, CTRL_EXT_DRV_LOAD, rx_block, tx_block},
-    reset, setup,
+    reset, rss, setup,
 };
 use crate::intel::{Advanced, Block, Chip, Port, Queue, Registers};
 use alloc::{boxed::Box, sync::Arc, vec::Vec};
@@ -51,12 +51,17 @@ impl Chip for Ixgbe {
         (queues::RX_QUEUES, queues::TX_QUEUES)
     }
 
+    fn spread_queues(&self) -> u16 {
+        queues::RX_QUEUES
+    }
+
     fn factory_address(&self) -> Result<MacAddress> {
         filter::OWN_ADDRESS.factory_address(&self.card)
     }
 
     fn configure(&mut self, config: &Config) -> Result<()> {
-        setup::configure(&self.card, config.mtu as u32)
+        setup::configure(&self.card, config.mtu as u32)?;
+        rss::configure(&self.card, config)
     }
 
     fn set_address(&self, address: MacAddress) -> Result<()> {

@@ -13,6 +13,7 @@ mod link;
 mod queues;
 mod registers;
 mod reset;
+mod rss;
 mod semaphore;
 mod setup;
 

@@ -8,7 +8,7 @@ use std::iter::from_fn;
 #[test]
 fn drops_on_queue_1_alone_are_in_the_total() {
     let rig = Rig::plain();
-    let mut port = rig.start(&config(|c| c.ring_size = 64)).unwrap();
+    let mut port = rig.start(&config(|c| (c.ring_size, c.queues) = (64, 2))).unwrap();
     let _second = port.device.start_rx(1, &mut port.pool).unwrap();
     rig.steer_to(1);
     rig.flood(traffic(100));

@@ -91,7 +91,7 @@ fn a_burst_larger_than_a_batch_is_delivered_without_a_further_frame() {
 fn each_queue_has_its_own_vector() {
     for queue in [1, 2, 15] {
         let rig = Rig::plain();
-        let mut port = start(&rig);
+        let mut port = rig.start(&config(|c| (c.interrupts, c.queues) = (true, 16))).unwrap();
         let _ring = port.device.start_rx(queue, &mut port.pool).unwrap();
         rig.steer_to(queue);
         (0..16).for_each(|queue| port.device.arm_interrupt(queue).unwrap());

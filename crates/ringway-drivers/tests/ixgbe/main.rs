@@ -8,6 +8,7 @@ mod interrupts;
 mod life_cycle;
 mod link;
 mod rig;
+mod rss;
 
 #[test]
 fn arbitrary_register_values_cause_no_panic_and_no_hang() {

@@ -130,11 +130,10 @@ impl Rig {
         self.model.with_card(|card| card.inject(fault));
     }
 
-    /// Sends all IPv4 frames to `queue` through RSS, which the driver leaves off.
+    /// Sends all IPv4 frames to `queue` on a port that was opened with several.
     pub fn steer_to(&self, queue: u16) {
         let write = |at, value| self.model.write(Space::Bar(0), at, Width::U32, value).unwrap();
         (0..32).for_each(|index| write(0x0EB00 + 4 * index, u32::from(queue) * 0x0101_0101)); // RETA
-        write(0x0EC80, 1 << 17 | 1); // MRQC
     }
 
     /// Lets `frames` arrive whether or not the card has room.

@@ -112,6 +112,7 @@ impl Card {
             AUTOC | AUTOC2 | CORECTL | ESDP => self.write_link_register(slot.0, value),
             I2CCTL | I2CCTL_X550 => self.write_i2cctl(slot.0, value),
             MSCA | SB_IOSF_CTRL | SB_IOSF_DATA => self.write_phy_register(slot.0, value),
+            MRQC | RETA | ERETA => self.write_rss_register(slot, value),
             // The flow director accepts filters and never applies them.
             FDIRCTRL => self.registers[slot] = value | FDIRCTRL_INIT_DONE,
             FDIRCMD => self.registers[slot] = value & !FDIRCMD_COMMAND,

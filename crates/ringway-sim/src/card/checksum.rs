@@ -1,4 +1,4 @@
-//! The arithmetic of offloads: the Internet checksum, SCTP's CRC and the RSS hash.
+//! The arithmetic of offloads: the Internet checksum and SCTP's CRC.
 
 /// Adds `bytes` to a one's complement sum of big-endian words, and folds it.
 #[inline(always)]
@@ -19,18 +19,6 @@ pub fn sum(seed: u64, bytes: &[u8]) -> u16 {
 pub fn crc32c(bytes: &[u8]) -> u32 {
     let shift = |crc: u32, _| (crc >> 1) ^ ((crc & 1) * 0x82F6_3B78);
     !bytes.iter().fold(u32::MAX, |crc, byte| (0..8).fold(crc ^ u32::from(*byte), shift))
-}
-
-/// The Toeplitz hash of at most 36 bytes.
-pub fn toeplitz(key: &[u8; 40], input: impl Iterator<Item = u8>) -> u32 {
-    let mut hash = 0;
-    for (byte, window) in input.zip(key.windows(5)) {
-        let window = window.iter().fold(0, |bits, byte| bits << 8 | u64::from(*byte));
-        for bit in (0..8).filter(|bit| byte << bit & 0x80 != 0) {
-            hash ^= (window >> (8 - bit)) as u32;
-        }
-    }
-    hash
 }
 
 #[cfg(test)]

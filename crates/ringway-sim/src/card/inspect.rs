@@ -1,11 +1,6 @@
 //! What the card finds out about a received frame: its type, its checksums and its queue.
 
-use super::{
-    Card,
-    checksum::{sum, toeplitz},
-    filter::VLAN_TAG_BYTES,
-};
-use crate::registers::{Reg::*, Slot};
+use super::{Card, checksum::sum, filter::VLAN_TAG_BYTES};
 
 const TYPE_IPV4: u16 = 0x10;
 const TYPE_IPV4_OPTIONS: u16 = 0x20;
@@ -19,12 +14,9 @@ const STATUS_L4_CHECKED: u32 = 1 << 5;
 const STATUS_IP_CHECKED: u32 = 1 << 6;
 const ERROR_L4: u32 = 1 << 30;
 const ERROR_IP: u32 = 1 << 31;
-const TCP: u8 = 6;
-const UDP: u8 = 17;
+pub(super) const TCP: u8 = 6;
+pub(super) const UDP: u8 = 17;
 const SCTP: u8 = 132;
-const MRQC_MODE: u32 = 0xF;
-const MRQC_MODE_RSS: u32 = 1;
-const RXCSUM_REPORT_HASH: u32 = 1 << 13;
 
 /// What a write-back says about a frame, apart from its length.
 #[derive(Clone, Copy, Default)]
@@ -39,13 +31,13 @@ pub(super) struct Findings {
 }
 
 #[derive(Clone, Copy)]
-struct Datagram<'a> {
-    is_ipv4: bool,
+pub(super) struct Datagram<'a> {
+    pub is_ipv4: bool,
     /// The source, then the destination.
-    addresses: &'a [u8],
+    pub addresses: &'a [u8],
     /// Zero for a fragment, or if the frame is shorter than the datagram.
-    protocol: u8,
-    payload: &'a [u8],
+    pub protocol: u8,
+    pub payload: &'a [u8],
 }
 
 #[inline(always)]
@@ -115,41 +107,6 @@ impl Card {
         if self.uses_rss() {
             return self.steer(datagram, found);
         }
-        found
-    }
-
-    #[inline(always)]
-    pub(super) fn uses_rss(&self) -> bool {
-        self.registers[MRQC] & MRQC_MODE == MRQC_MODE_RSS
-    }
-
-    /// Picks a queue by receive-side scaling.
-    #[inline(never)]
-    fn steer(&self, datagram: Datagram<'_>, mut found: Findings) -> Findings {
-        // Each way to hash is a bit of MRQC and an RSS type.
-        let by_ports = match (datagram.is_ipv4, found.kind & (TYPE_TCP | TYPE_UDP)) {
-            (true, TYPE_TCP) => Some((16, 1)),
-            (true, TYPE_UDP) => Some((22, 7)),
-            (false, TYPE_TCP) => Some((21, 3)),
-            (false, TYPE_UDP) => Some((23, 8)),
-            _ => None,
-        };
-        let by_addresses = if datagram.is_ipv4 { (17, 2) } else { (20, 5) };
-        let is_enabled = |(bit, _): &(u32, u16)| self.registers.has(MRQC, 1 << bit);
-        let (rss_type, ports) = match by_ports.filter(is_enabled) {
-            Some((_, rss_type)) => (rss_type, &datagram.payload[..4]),
-            None if is_enabled(&by_addresses) => (by_addresses.1, &[][..]),
-            None => return found,
-        };
-        let key =
-            core::array::from_fn(|at| self.registers[Slot(RSSRK, at / 4)].to_le_bytes()[at % 4]);
-        let hash = toeplitz(&key, datagram.addresses.iter().chain(ports).copied());
-        let (entries, queues) = if self.config.part.has_x550_mac() { (512, 64) } else { (128, 16) };
-        let entry = hash as usize % entries;
-        let table = if entry < 128 { Slot(RETA, entry / 4) } else { Slot(ERETA, entry / 4 - 32) };
-        found.queue = usize::from(self.registers[table].to_le_bytes()[entry % 4]) % queues;
-        found.kind |= rss_type;
-        found.hash = if self.registers.has(RXCSUM, RXCSUM_REPORT_HASH) { hash } else { 0 };
         found
     }
 }

@@ -16,6 +16,7 @@ mod phy;
 mod queue;
 mod receive;
 mod reset;
+mod rss;
 mod runs;
 mod semaphores;
 mod start;

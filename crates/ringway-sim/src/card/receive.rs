@@ -30,6 +30,8 @@ pub(super) struct Receiver {
     edited: Vec<u8>,
     /// The queue of the latest frame, if that went unedited into one buffer.
     pub last_whole_delivery: Option<QueueId>,
+    /// A bit for each register of the RSS table that was written since reset.
+    pub written_table: u128,
 }
 
 impl Receiver {

@@ -98,6 +98,7 @@ impl Card {
         }
         let (write_back, allowed) = (self.write_back_of(id), self.faults.allowance(owned));
         let (mut done, mut is_head_owed) = (0, false);
+        sink.turn_to(id.index());
         while done < allowed
             && self.transmitter.backlog.is_empty()
             && (is_looped || sink.is_ready())

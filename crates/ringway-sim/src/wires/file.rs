@@ -3,7 +3,7 @@
 use super::{Sink, Source};
 use ringway_capture::{Next, Progress, Reader, Writer};
 use ringway_core::{Error, Result, Time, Upcoming};
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -79,8 +79,10 @@ impl Source for Replay {
 /// A sink that writes a capture. It stalls the card while a pipe is backed up.
 pub struct Recording {
     writer: Writer,
-    /// The times for the next frames, each with how many it is for. Without one, it is the present.
-    stamps: VecDeque<(Time, usize)>,
+    /// The times for each queue's next frames, each with how many it is for.
+    stamps: BTreeMap<usize, VecDeque<(Time, usize)>>,
+    /// The queue whose frames come now.
+    queue: usize,
     unflushed_since: Option<Instant>,
     failure: Option<Error>,
 }
@@ -89,7 +91,7 @@ impl Recording {
     /// Makes sure that `path`, or standard output for `-`, can be written, and changes no file.
     pub fn reserve(path: &Path) -> Result<Self> {
         let writer = Writer::reserve(path)?;
-        Ok(Self { writer, stamps: VecDeque::new(), unflushed_since: None, failure: None })
+        Ok(Self { writer, stamps: BTreeMap::new(), queue: 0, unflushed_since: None, failure: None })
     }
 
     /// Empties the file, so that it is a capture even if no frame comes.
@@ -97,16 +99,17 @@ impl Recording {
         self.writer.start()
     }
 
-    /// Gives the next `frames` that have none yet this timestamp, or the present.
-    pub fn stamp(&mut self, timestamp: Option<Time>, frames: usize) {
+    /// Gives the next `frames` of `queue` that have none yet this timestamp, or the present.
+    pub fn stamp(&mut self, queue: u16, timestamp: Option<Time>, frames: usize) {
         if frames > 0 {
-            self.stamps.push_back((timestamp.unwrap_or_else(wall_clock), frames));
+            let stamps = self.stamps.entry(queue.into()).or_default();
+            stamps.push_back((timestamp.unwrap_or_else(wall_clock), frames));
         }
     }
 
-    /// Forgets the timestamps of frames that will not come after all.
-    pub fn forget_stamps(&mut self) {
-        self.stamps.clear();
+    /// Forgets the timestamps of the frames of `queue` that will not come after all.
+    pub fn forget_stamps(&mut self, queue: u16) {
+        self.stamps.remove(&queue.into());
     }
 
     /// Reports any failure to write, and hands on frames that have waited. Call it often.
@@ -129,14 +132,15 @@ impl Recording {
         self.failure.take().map_or(finished, Err)
     }
 
-    fn next_stamp(&mut self) -> Time {
-        let Some((time, left)) = self.stamps.front_mut() else { return wall_clock() };
+    fn next_stamp(&mut self) -> Option<Time> {
+        let stamps = self.stamps.get_mut(&self.queue)?;
+        let (time, left) = stamps.front_mut()?;
         let time = *time;
         *left -= 1;
         if *left == 0 {
-            self.stamps.pop_front();
+            stamps.pop_front();
         }
-        time
+        Some(time)
     }
 }
 
@@ -146,11 +150,15 @@ impl Sink for Recording {
     }
 
     fn put(&mut self, frame: &[u8]) {
-        let time = self.next_stamp();
+        let time = self.next_stamp().unwrap_or_else(wall_clock);
         self.unflushed_since.get_or_insert_with(Instant::now);
         if self.failure.is_none() {
             self.failure = self.writer.write(time, frame).err();
         }
+    }
+
+    fn turn_to(&mut self, queue: usize) {
+        self.queue = queue;
     }
 }
 

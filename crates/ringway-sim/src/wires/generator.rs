@@ -5,6 +5,9 @@ use core::ops::Range;
 
 /// Bytes 48 and 49 stay free for a forwarder to touch.
 const SEQUENCE: Range<usize> = 52..60;
+const IP_CHECKSUM: usize = 24;
+const SOURCE_HOST: usize = 28;
+const SOURCE_PORT: usize = 34;
 
 #[rustfmt::skip]
 const HEADERS: [u8; 42] = [
@@ -29,6 +32,19 @@ impl Generator {
     /// A generator whose next frame has the number 0.
     pub fn new() -> Self {
         Self { frames: core::array::from_fn(|number| Self::frame(number as u64)), next: 0 }
+    }
+
+    /// The same for another flow, whose source address and port are higher by `flow`.
+    pub fn of_flow(flow: u8) -> Self {
+        let mut generator = Self::new();
+        for frame in &mut generator.frames {
+            for (at, step) in [(SOURCE_HOST, 1), (SOURCE_PORT, 1), (IP_CHECKSUM, -1)] {
+                let word = u16::from_be_bytes([frame[at], frame[at + 1]]);
+                let word = word.wrapping_add_signed(step * i16::from(flow));
+                frame[at..at + 2].copy_from_slice(&word.to_be_bytes());
+            }
+        }
+        generator
     }
 
     /// The frame with this number, which is big-endian in its last eight bytes.

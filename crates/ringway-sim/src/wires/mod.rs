@@ -31,6 +31,9 @@ pub trait Sink: Send {
 
     /// Takes a frame, after `is_ready` said that it would.
     fn put(&mut self, frame: &[u8]);
+
+    /// Hears which transmit queue the next frames are from.
+    fn turn_to(&mut self, _queue: usize) {}
 }
 
 /// A wire on which nothing arrives.

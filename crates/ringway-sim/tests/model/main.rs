@@ -10,5 +10,6 @@ mod interrupts;
 mod link;
 mod offloads;
 mod platform;
+mod rss;
 mod rules;
 mod runs;

@@ -1,4 +1,4 @@
-//! Checksums, segmentation, VLAN tags and RSS, against frames from an independent library.
+//! Checksums, segmentation and VLAN tags, against frames from an independent library.
 
 use crate::driver::*;
 use core::net::{IpAddr, SocketAddr};
@@ -10,8 +10,8 @@ const IPV4: u64 = 1 << 10;
 const TCP: u64 = 1 << 11;
 const IP_CHECKSUM: u64 = 1 << 40;
 const L4_CHECKSUM: u64 = 1 << 41;
-const V4: [&str; 2] = ["66.9.149.187:2794", "161.142.100.80:1766"];
-const V6: [&str; 2] = ["[3ffe:2501:200:1fff::7]:2794", "[3ffe:2501:200:3::1]:1766"];
+pub const V4: [&str; 2] = ["66.9.149.187:2794", "161.142.100.80:1766"];
+pub const V6: [&str; 2] = ["[3ffe:2501:200:1fff::7]:2794", "[3ffe:2501:200:3::1]:1766"];
 
 fn ip(ends: [&str; 2], id: u16) -> (PacketBuilderStep<IpHeaders>, u16, u16) {
     let [from, to] = ends.map(|end| end.parse::<SocketAddr>().unwrap());
@@ -30,14 +30,14 @@ fn ip(ends: [&str; 2], id: u16) -> (PacketBuilderStep<IpHeaders>, u16, u16) {
     (builder, from.port(), to.port())
 }
 
-fn tcp(ends: [&str; 2], id: u16, sequence: u32, is_last: bool, payload: &[u8]) -> Vec<u8> {
+pub fn tcp(ends: [&str; 2], id: u16, sequence: u32, is_last: bool, payload: &[u8]) -> Vec<u8> {
     let ((builder, from, to), mut bytes) = (ip(ends, id), Vec::new());
     let builder = builder.tcp(from, to, sequence, 1000).ack(1);
     if is_last { builder.psh().fin() } else { builder }.write(&mut bytes, payload).unwrap();
     bytes
 }
 
-fn udp(ends: [&str; 2], payload: &[u8]) -> Vec<u8> {
+pub fn udp(ends: [&str; 2], payload: &[u8]) -> Vec<u8> {
     let ((builder, from, to), mut bytes) = (ip(ends, 0), Vec::new());
     builder.udp(from, to).write(&mut bytes, payload).unwrap();
     bytes
@@ -146,50 +146,4 @@ fn vlan_tags_are_inserted_filtered_and_stripped() {
     driver.set(0xA000, 1 << 5);
     assert_eq!(driver.receive(&tagged), Some(([0, 0x2005 << 48 | 80 << 32 | 0xB], frame(80))));
     driver.assert_clean();
-}
-
-fn with_rss(fields: u32) -> Driver {
-    const KEY: [u32; 10] = [
-        0x6d5a56da, 0x255b0ec2, 0x4167253d, 0x43a38fb0, 0xd0ca2bcb, 0xae7b30b4, 0x77cb2da3,
-        0x8030f20c, 0x6a42b73b, 0xbeac01fa,
-    ];
-    let mut driver = Driver::running();
-    (0..).zip(KEY).for_each(|(at, word)| driver.set(0x5C80 + 4 * at, word.swap_bytes()));
-    driver.set(0x5000, 1 << 13);
-    driver.set(0x5818, fields | 1);
-    driver
-}
-
-#[test]
-fn rss_gives_the_hashes_of_the_published_verification_suite() {
-    let vectors = [
-        (V4, [0x323e8fc2, 0x51ccc178]),
-        (["199.92.111.2:14230", "65.69.140.83:4739"], [0xd718262a, 0xc626b0ea]),
-        (["24.19.198.95:12898", "12.22.207.184:38024"], [0xd2d0a5de, 0x5c2b394a]),
-        (["38.27.205.30:48228", "209.142.163.6:2217"], [0x82989176, 0xafc7327f]),
-        (["153.39.163.191:44251", "202.188.127.2:1303"], [0x5d1809c5, 0x10e828a2]),
-        (V6, [0x2cc18cd5, 0x40207d3d]),
-        (["[3ffe:501:8::260:97ff:fe40:efab]:14230", "[ff02::1]:4739"], [0x0f0c461c, 0xdde51bbf]),
-    ];
-    // TCP is hashed with its ports, and UDP here by addresses alone.
-    let mut driver = with_rss(0x33 << 16);
-    for (ends, hashes) in vectors {
-        let packets = [udp(ends, &[]), tcp(ends, 0, 0, false, &[])];
-        assert_eq!(packets.map(|packet| driver.receive(&packet).unwrap().0[0] >> 32), hashes);
-    }
-}
-
-#[test]
-fn rss_steers_to_a_queue_and_an_empty_queue_blocks_the_rest() {
-    let mut driver = with_rss(1 << 16);
-    driver.set(0x5C00 + 0x78, 3);
-    driver.enable_queue(RDBAL + 3 * 0x40, HEAD, 0);
-    driver.incoming.is_lossy = true;
-    let steered = tcp(V4, 0, 0, false, &frame(20));
-    assert!(driver.receive(&steered).is_none() && driver.receive(&frame(60)).is_none());
-    driver.describe(HEAD, 0, [TX_BUFFERS, 0]);
-    driver.ring(RDT + 3 * 0x40, 1);
-    driver.step();
-    assert_eq!(driver.bytes(TX_BUFFERS, steered.len()), steered);
-    assert_eq!(driver.take().unwrap().1, frame(60));
 }

@@ -8,4 +8,5 @@ mod ports;
 mod queues;
 mod rejected;
 mod replay;
+mod spread;
 mod support;

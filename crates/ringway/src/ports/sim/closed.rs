@@ -8,6 +8,7 @@ use std::{sync::Arc, time::Duration};
 pub struct SimulatedClosedRx {
     pub ring: Box<dyn ClosedRx>,
     pub wired: Arc<Wired>,
+    pub queue: u16,
     /// The timestamp of the replayed frames that are in the ring.
     pub waiting: Option<Time>,
 }
@@ -15,7 +16,7 @@ pub struct SimulatedClosedRx {
 impl ClosedRx for SimulatedClosedRx {
     fn harvest(&mut self, window: &mut Window) -> Result<()> {
         if !self.ring.is_done(window.first()) {
-            self.waiting = self.wired.fetch(window.room())?;
+            self.waiting = self.wired.fetch(self.queue, window.room())?;
         }
         self.ring.harvest(window)?;
         window.timestamp = self.waiting;
@@ -37,25 +38,29 @@ impl ClosedRx for SimulatedClosedRx {
     }
 
     fn upcoming(&mut self, patience: Duration) -> Result<Upcoming> {
-        self.wired.upcoming(self.waiting, patience)
+        self.wired.upcoming(self.queue, self.waiting, patience)
     }
 }
 
 pub struct SimulatedClosedTx {
     pub ring: Box<dyn ClosedTx>,
     pub wired: Arc<Wired>,
+    pub queue: u16,
 }
 
 impl ClosedTx for SimulatedClosedTx {
     fn send(&mut self, window: &Window, chosen: Option<&[Extent]>) -> Result<usize> {
-        let slots = self.ring.send(window, chosen)?;
-        let lengths = chosen.unwrap_or(window.slots().1).iter().take(slots);
-        let frames = lengths.filter(|extent| extent.frame_len() > 0).count();
-        self.wired.transmit(window.timestamp, frames).map(|()| slots)
+        let mut slots = 0;
+        let stepped = self.wired.transmit(self.queue, || {
+            slots = self.ring.send(window, chosen)?;
+            let lengths = chosen.unwrap_or(window.slots().1).iter().take(slots);
+            Ok((lengths.filter(|extent| extent.frame_len() > 0).count(), window.timestamp))
+        });
+        stepped.map(|()| slots)
     }
 
     fn head(&mut self) -> Result<usize> {
-        self.wired.step(0)?;
+        self.wired.step()?;
         self.ring.head()
     }
 

@@ -2,7 +2,7 @@
 
 use super::closed::{SimulatedClosedRx, SimulatedClosedTx};
 use super::rings::{SimulatedRx, SimulatedTx};
-use super::wired::{Input, Wired};
+use super::wired::Wired;
 use crate::{Cause, Drops, Link, MacAddress, Pool, Result};
 use ringway_core::{ClosedRx, ClosedTx, Device, Receive, Transmit, Window, count_drops};
 use ringway_sim::Recording;
@@ -11,12 +11,14 @@ use std::{sync::Arc, time::Duration};
 pub struct Simulated {
     driver: Box<dyn Device>,
     wired: Arc<Wired>,
+    /// How many queues frames arrive on.
+    queues: u16,
 }
 
 impl Simulated {
-    pub fn new(driver: Box<dyn Device>, wired: Arc<Wired>) -> Result<Self> {
+    pub fn new(driver: Box<dyn Device>, wired: Arc<Wired>, queues: u16) -> Result<Self> {
         wired.check()?;
-        Ok(Self { driver, wired })
+        Ok(Self { driver, wired, queues })
     }
 
     /// Empties the output file now that `queue` runs, or stops the queue again.
@@ -45,7 +47,7 @@ impl Device for Simulated {
 
     fn link(&mut self) -> Result<Link> {
         // On a quiet port this is the only regular call, and the output file needs tending.
-        self.wired.step(0)?;
+        self.wired.step()?;
         self.driver.link()
     }
 
@@ -55,7 +57,7 @@ impl Device for Simulated {
 
     fn drops(&mut self) -> Result<Drops> {
         let mut drops = self.driver.drops()?;
-        if let Input::File(replay) = &self.wired.wires().input {
+        if let Some(replay) = self.wired.wires().input.replay() {
             count_drops(&mut drops, Cause::Truncated, replay.truncated());
         }
         Ok(drops)
@@ -67,27 +69,35 @@ impl Device for Simulated {
 
     fn start_rx(&mut self, queue: u16, pool: &mut Pool) -> Result<Box<dyn Receive>> {
         let ring = self.driver.start_rx(queue, pool)?;
-        if queue > 0 {
-            return Ok(ring); // Frames arrive on queue 0, which is the one that asks for them.
+        if queue >= self.queues {
+            return Ok(ring); // No frame arrives on it, so it must not ask for any.
         }
-        Ok(Box::new(SimulatedRx { ring, wired: Arc::clone(&self.wired), waiting: None }))
+        Ok(Box::new(SimulatedRx { ring, wired: Arc::clone(&self.wired), queue, waiting: None }))
     }
 
     fn start_tx(&mut self, queue: u16, pool: &mut Pool) -> Result<Box<dyn Transmit>> {
         let ring = self.driver.start_tx(queue, pool)?;
         self.start_recording(queue)?;
-        Ok(Box::new(SimulatedTx { ring, wired: Arc::clone(&self.wired) }))
+        Ok(Box::new(SimulatedTx { ring, wired: Arc::clone(&self.wired), queue }))
     }
 
     fn start_closed_rx(&mut self, queue: u16, window: &Window) -> Result<Box<dyn ClosedRx>> {
         let ring = self.driver.start_closed_rx(queue, window)?;
-        Ok(Box::new(SimulatedClosedRx { ring, wired: Arc::clone(&self.wired), waiting: None }))
+        if queue >= self.queues {
+            return Ok(ring);
+        }
+        Ok(Box::new(SimulatedClosedRx {
+            ring,
+            wired: Arc::clone(&self.wired),
+            queue,
+            waiting: None,
+        }))
     }
 
     fn start_closed_tx(&mut self, queue: u16, window: &Window) -> Result<Box<dyn ClosedTx>> {
         let ring = self.driver.start_closed_tx(queue, window)?;
         self.start_recording(queue)?;
-        Ok(Box::new(SimulatedClosedTx { ring, wired: Arc::clone(&self.wired) }))
+        Ok(Box::new(SimulatedClosedTx { ring, wired: Arc::clone(&self.wired), queue }))
     }
 
     fn stop_rx(&mut self, queue: u16) -> Result<()> {
@@ -95,10 +105,10 @@ impl Device for Simulated {
     }
 
     fn stop_tx(&mut self, queue: u16) -> Result<()> {
-        let stepped = self.wired.step(0);
+        let stepped = self.wired.step();
         self.driver.stop_tx(queue)?;
         self.wired.with_recording(|recording| {
-            recording.forget_stamps();
+            recording.forget_stamps(queue);
             Ok(())
         })?;
         stepped
@@ -113,8 +123,7 @@ impl Device for Simulated {
     }
 
     fn replay_progress(&self) -> Option<(u64, u64)> {
-        let Input::File(replay) = &self.wired.wires().input else { return None };
-        let progress = replay.progress();
+        let progress = self.wired.wires().input.replay()?.progress();
         Some((progress.consumed(), progress.total()?))
     }
 

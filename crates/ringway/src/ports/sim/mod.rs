@@ -7,13 +7,17 @@ mod closed;
 mod device;
 mod options;
 mod rings;
+mod sorted;
+#[cfg(test)]
+mod tests;
 mod wired;
 
 use super::Opened;
 use crate::{Config, Context, ErrorKind, MacAddress, Result};
 use options::{Incoming, Options};
-use ringway_core::error;
-use ringway_sim::{CableEnd, CardConfig, Generator, InProcess, Recording, Replay, cable};
+use ringway_core::{error, rss};
+use ringway_sim::{CableEnd, CardConfig, Generator, InProcess, Recording, Replay, Source, cable};
+use sorted::Sorted;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -45,12 +49,28 @@ pub fn open(context: &Context, options: &str, config: &Config) -> Result<Opened>
     };
     let wired = match incoming {
         Incoming::Nothing => to_file(Input::Silence)?,
-        Incoming::Generated => to_file(Input::Generator(Box::new(Generator::new())))?,
+        Incoming::Generated => to_file(Input::Generators(generators(config)))?,
+        Incoming::File(path) if config.queues > 1 => {
+            to_file(Input::Sorted(Box::new(Sorted::new(Replay::open(&path)?, config.queues))))?
+        }
         Incoming::File(path) => to_file(Input::File(Box::new(Replay::open(&path)?)))?,
         Incoming::Cable(name) => context.rack.plug(name, card.clone())?,
     };
     let driver = ringway_drivers::open(card, config)?;
-    Ok(Opened { device: Box::new(device::Simulated::new(driver, wired)?), _memory: Some(memory) })
+    Ok(Opened {
+        device: Box::new(device::Simulated::new(driver, wired, config.queues)?),
+        _memory: Some(memory),
+    })
+}
+
+/// For each queue, the first flow that reaches it.
+fn generators(config: &Config) -> Vec<Generator> {
+    let reaching = |queue| {
+        (0..=u8::MAX).map(Generator::of_flow).find(|flow| {
+            flow.clone().peek().is_some_and(|frame| rss::queue_of_frame(frame, config) == queue)
+        })
+    };
+    (0..config.queues).map(|queue| reaching(queue).unwrap_or_default()).collect()
 }
 
 impl Rack {

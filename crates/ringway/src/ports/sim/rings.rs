@@ -8,6 +8,7 @@ use std::{sync::Arc, time::Duration};
 pub struct SimulatedRx {
     pub ring: Box<dyn Receive>,
     pub wired: Arc<Wired>,
+    pub queue: u16,
     /// The timestamp of the replayed frames that are in the ring.
     pub waiting: Option<Time>,
 }
@@ -37,7 +38,7 @@ impl Receive for SimulatedRx {
     fn receive(&mut self, pool: &mut Pool, batch: &mut Batch) -> Result<usize> {
         match self.empty_ring(pool, batch)? {
             0 if !self.ring.has_work(pool) => {
-                self.waiting = self.wired.fetch(batch.capacity() - batch.len())?;
+                self.waiting = self.wired.fetch(self.queue, batch.capacity() - batch.len())?;
                 self.empty_ring(pool, batch)
             }
             received => Ok(received),
@@ -53,23 +54,28 @@ impl Receive for SimulatedRx {
     }
 
     fn upcoming(&mut self, patience: Duration) -> Result<Upcoming> {
-        self.wired.upcoming(self.waiting, patience)
+        self.wired.upcoming(self.queue, self.waiting, patience)
     }
 }
 
 pub struct SimulatedTx {
     pub ring: Box<dyn Transmit>,
     pub wired: Arc<Wired>,
+    pub queue: u16,
 }
 
 impl Transmit for SimulatedTx {
     fn send(&mut self, stock: &mut Stock, batch: &mut Batch) -> Result<usize> {
-        let sent = self.ring.send(stock, batch)?;
-        self.wired.transmit(batch.timestamp(), sent).map(|()| sent)
+        let mut sent = 0;
+        let stepped = self.wired.transmit(self.queue, || {
+            sent = self.ring.send(stock, batch)?;
+            Ok((sent, batch.timestamp()))
+        });
+        stepped.map(|()| sent)
     }
 
     fn reclaim(&mut self, stock: &mut Stock) -> Result<usize> {
-        self.wired.step(0)?;
+        self.wired.step()?;
         self.ring.reclaim(stock)
     }
 

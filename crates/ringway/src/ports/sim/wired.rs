@@ -1,12 +1,14 @@
 //! A modelled card and what is plugged into it.
 
+use super::sorted::{Next, Sorted};
+use crate::queue::NAP;
 use crate::{Error, Result, Time};
 use ringway_core::Upcoming;
 use ringway_sim::{
     CableEnd, Discard, Generator, InProcess, Recording, Replay, Silence, Sink, Source, Violation,
 };
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
-use std::time::Duration;
+use std::{thread, time::Duration};
 
 pub struct Wired {
     card: Arc<InProcess>,
@@ -24,8 +26,11 @@ pub struct Wires {
 
 pub enum Input {
     Silence,
-    Generator(Box<Generator>),
+    /// One for each queue.
+    Generators(Vec<Generator>),
     File(Box<Replay>),
+    /// A file for several queues.
+    Sorted(Box<Sorted>),
     Cable(CableEnd),
 }
 
@@ -33,6 +38,16 @@ pub enum Output {
     Nowhere,
     File(Box<Recording>),
     Cable(CableEnd),
+}
+
+impl Input {
+    pub fn replay(&self) -> Option<&Replay> {
+        match self {
+            Self::File(replay) => Some(replay),
+            Self::Sorted(sorted) => Some(&sorted.replay),
+            _ => None,
+        }
+    }
 }
 
 impl Wired {
@@ -50,51 +65,92 @@ impl Wired {
         self.wires.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Lets the card send what it has, and take up to `wanted` frames from a file or a generator.
+    /// Lets the card send what it has, and receive from a cable.
+    pub fn step(&self) -> Result<()> {
+        self.step_for(0, 0)
+    }
+
+    /// The same, and takes up to `wanted` frames for `queue` from a file or a generator.
     ///
     /// Taking no more than the program asks for leaves nothing in the ring when it stops.
-    pub fn step(&self, wanted: usize) -> Result<()> {
-        if let Some(peer) = self.turn(wanted) {
+    fn step_for(&self, queue: usize, wanted: usize) -> Result<()> {
+        if let Some(peer) = self.turn(queue, wanted) {
             // Nobody may be using the other card just now, and frames must cross both ways.
-            peer.turn(0);
-            self.turn(0);
+            peer.turn(0, 0);
+            self.turn(0, 0);
         }
         self.check()
     }
 
-    /// Lets the card receive, and returns the frames' timestamp if they come from a file.
-    pub fn fetch(&self, wanted: usize) -> Result<Option<Time>> {
-        let mut timestamp = None;
-        if let Input::File(replay) = &mut self.wires().input {
-            let Upcoming::At(time) = replay.upcoming(Duration::ZERO)? else { return Ok(None) };
-            timestamp = Some(time);
-            replay.only_at = timestamp;
+    /// Lets the card receive for `queue`, and returns the frames' timestamp if they come from a file.
+    pub fn fetch(&self, queue: u16, wanted: usize) -> Result<Option<Time>> {
+        let (queue, mut timestamp) = (queue.into(), None);
+        match &mut self.wires().input {
+            Input::File(replay) => {
+                let Upcoming::At(time) = replay.upcoming(Duration::ZERO)? else { return Ok(None) };
+                timestamp = Some(time);
+                replay.only_at = timestamp;
+            }
+            Input::Sorted(sorted) => {
+                sorted.read_ahead(&self.card, queue, wanted)?;
+                let Some(time) = sorted.lines[queue].open_next() else { return Ok(None) };
+                timestamp = Some(time);
+            }
+            _ => {}
         }
-        self.step(wanted).map(|()| timestamp)
+        self.step_for(queue, wanted).map(|()| timestamp)
     }
 
-    /// Lets the card send `frames` that were just queued, recording them at `timestamp`.
-    pub fn transmit(&self, timestamp: Option<Time>, frames: usize) -> Result<()> {
-        if let Output::File(recording) = &mut self.wires().output {
-            recording.stamp(timestamp, frames);
+    /// Lets the card send what `enqueue` puts on `queue`. That says how many frames they are, and
+    /// their timestamp for a recording.
+    pub fn transmit(
+        &self,
+        queue: u16,
+        enqueue: impl FnOnce() -> Result<(usize, Option<Time>)>,
+    ) -> Result<()> {
+        // Under the lock, or another thread's step could record the frames before their time is known.
+        let mut wires = self.wires();
+        let (frames, timestamp) = enqueue()?;
+        if let Output::File(recording) = &mut wires.output {
+            recording.stamp(queue, timestamp, frames);
         }
-        self.step(0)
+        drop(wires);
+        self.step()
     }
 
     /// Steps the card, and returns whether a receive is due whatever its ring holds.
     pub fn has_news(&self) -> bool {
-        let is_endless = matches!(self.wires().input, Input::Generator(_));
-        is_endless || self.step(0).is_err()
+        let is_endless = matches!(self.wires().input, Input::Generators(_));
+        is_endless || self.step().is_err()
     }
 
-    /// What comes next, given the timestamp of any replayed frames that are `waiting` in the ring.
-    pub fn upcoming(&self, waiting: Option<Time>, patience: Duration) -> Result<Upcoming> {
-        match (&mut self.wires().input, waiting) {
-            (Input::File(_), Some(timestamp)) => Ok(Upcoming::At(timestamp)),
-            (Input::File(replay), None) => replay.upcoming(patience),
-            (Input::Silence, _) => Ok(Upcoming::Silent),
-            (Input::Generator(_) | Input::Cable(_), _) => Ok(Upcoming::Live),
+    /// What comes next for `queue`, given the timestamp of any replayed frames `waiting` in its ring.
+    pub fn upcoming(
+        &self,
+        queue: u16,
+        waiting: Option<Time>,
+        patience: Duration,
+    ) -> Result<Upcoming> {
+        let queue = usize::from(queue);
+        let next = match (&mut self.wires().input, waiting) {
+            (Input::File(_), Some(timestamp)) => return Ok(Upcoming::At(timestamp)),
+            (Input::File(replay), None) => return replay.upcoming(patience),
+            (Input::Silence, _) => return Ok(Upcoming::Silent),
+            (Input::Generators(_) | Input::Cable(_), _) => return Ok(Upcoming::Live),
+            (Input::Sorted(sorted), Some(_)) => {
+                Next::Known(Upcoming::At(sorted.lines[queue].clock()))
+            }
+            (Input::Sorted(sorted), None) => sorted.read_ahead(&self.card, queue, 1)?,
+        };
+        // Waiting on the pipe itself would keep the other queues from the card.
+        if let Next::NotBefore(_) | Next::Known(Upcoming::Pending) = next {
+            thread::sleep(NAP.min(patience));
         }
+        // With `Pending`, two threads that each merge two files could wait for each other for ever.
+        Ok(match next {
+            Next::Known(upcoming) => upcoming,
+            Next::NotBefore(time) => Upcoming::At(time),
+        })
     }
 
     /// Flushes the output file, and returns whether a pipe's reader lags.
@@ -126,11 +182,12 @@ impl Wired {
     }
 
     /// Steps this card alone, and returns its peer.
-    fn turn(&self, wanted: usize) -> Option<Arc<Self>> {
+    fn turn(&self, queue: usize, wanted: usize) -> Option<Arc<Self>> {
         let Wires { input, output, peer } = &mut *self.wires();
         let source: &mut dyn Source = match input {
             Input::Silence => &mut Silence,
-            Input::Generator(generator) => &mut Rationed(&mut **generator, wanted),
+            Input::Generators(generators) => &mut Rationed(&mut generators[queue], wanted),
+            Input::Sorted(sorted) => &mut Rationed(&mut sorted.lines[queue], wanted),
             Input::File(replay) => &mut Rationed(&mut **replay, wanted),
             Input::Cable(end) => end,
         };
@@ -175,10 +232,10 @@ mod tests {
         let card = Arc::new(InProcess::new(CardConfig::default(), AddressSpace::new()));
         let wired = Wired::new(card.clone(), Input::Silence, Output::Nowhere);
         card.write(Space::Config, 4, Width::U16, 1 << 1).unwrap(); // Memory space on.
-        wired.step(0).unwrap();
+        wired.step().unwrap();
         card.write(Space::Bar(0), 0x6018, Width::U16, 1).unwrap(); // Half of a register.
         for _ in 0..2 {
-            assert_eq!(wired.step(0).unwrap_err().kind(), ErrorKind::RuleBroken);
+            assert_eq!(wired.step().unwrap_err().kind(), ErrorKind::RuleBroken);
         }
     }
 }
