@@ -12,6 +12,7 @@ mod e1000;
 mod igb;
 mod intel;
 mod ixgbe;
+mod ixgbevf;
 mod pci;
 mod virtio;
 
@@ -41,7 +42,8 @@ struct Driver {
 /// Starts a device, given the device id that `find` recognised and a checked configuration.
 type Open = fn(Arc<dyn Platform>, u16, &Config) -> Result<Box<dyn Device>>;
 
-const DRIVERS: &[Driver] = &[ixgbe::DRIVER, igb::DRIVER, e1000::DRIVER, virtio::DRIVER];
+const DRIVERS: &[Driver] =
+    &[ixgbe::DRIVER, ixgbevf::DRIVER, igb::DRIVER, e1000::DRIVER, virtio::DRIVER];
 
 /// Finds a device by its PCI ids.
 pub fn lookup(vendor: u16, device: u16) -> Option<KnownDevice> {

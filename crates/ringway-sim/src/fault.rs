@@ -53,6 +53,23 @@ faults! {
     LinkDrop "link-drop",
     /// LINKS says that the link is up although the cage is empty.
     FalseLink "false-link",
+    /// A VF's PF is down, so its reset never ends.
+    PfDown "pf-down",
+    /// A VF's PF never answers.
+    PfSilent "pf-silent",
+    /// A VF's PF refuses every request but the reset message.
+    PfRefuses "pf-refuses",
+    /// A VF's PF answers with random words.
+    PfNonsense "pf-nonsense",
+    /// A VF's PF resets the card under traffic, once.
+    PfReset "pf-reset",
+}
+
+impl Fault {
+    /// Whether only a virtual function can have it.
+    pub fn is_of_a_pf(self) -> bool {
+        self.name().starts_with("pf-")
+    }
 }
 
 impl FromStr for Fault {

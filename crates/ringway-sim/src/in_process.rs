@@ -1,7 +1,7 @@
 //! The model as a platform for a driver in the same process.
 #![allow(unsafe_code)]
 
-use crate::{Access, Card, CardConfig, DOORBELL_BYTES, MSIX_VECTORS, Sink, Source, is_doorbell};
+use crate::{Access, Card, CardConfig, DOORBELL_BYTES, Sink, Source};
 use core::{
     ptr::NonNull,
     sync::atomic::{AtomicU32, AtomicU64, Ordering},
@@ -126,7 +126,8 @@ impl Platform for InProcess {
     }
 
     fn map_doorbell(&self, bar: u8, offset: u32) -> Option<NonNull<u32>> {
-        let mirror = self.mirror.as_ref().filter(|_| bar == 0 && is_doorbell(offset))?;
+        let is_tail = bar == 0 && self.lock().card.is_doorbell(offset);
+        let mirror = self.mirror.as_ref().filter(|_| is_tail)?;
         NonNull::new(mirror[offset as usize / 4].as_ptr())
     }
 
@@ -135,11 +136,12 @@ impl Platform for InProcess {
     }
 
     fn enable_interrupts(&self, vectors: u16) -> Result<Vec<i32>> {
-        if vectors > MSIX_VECTORS {
-            let cause = format!("the modelled card has {MSIX_VECTORS} vectors, not {vectors}");
+        let mut inner = self.lock();
+        let most = inner.card.config().msix_vectors();
+        if vectors > most {
+            let cause = format!("the modelled card has {most} vectors, not {vectors}");
             return Err(error(ErrorKind::InvalidArgument, cause, "ask for fewer interrupts"));
         }
-        let mut inner = self.lock();
         while inner.interrupts.len() < vectors.into() {
             let event =
                 eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).map_err(|why| {

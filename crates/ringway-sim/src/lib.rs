@@ -22,8 +22,8 @@ mod violation;
 pub mod virtio;
 mod wires;
 
-pub use card::{CONFIG_BYTES, Card, MSIX_BAR, MSIX_BAR_BYTES, MSIX_VECTORS, RingView, Totals};
-pub use config::{CardConfig, Module, Part};
+pub use card::{CONFIG_BYTES, Card, MSIX_BAR_BYTES, RingView, Totals};
+pub use config::{CardConfig, Module, Part, Vf};
 pub use fault::Fault;
 pub use in_process::{Clock, Doorbells, InProcess};
 pub use memory::{Access, DOORBELL_BYTES, Written};

@@ -15,6 +15,12 @@ fn modelled_cards_pass() {
 }
 
 #[test]
+fn modelled_virtual_functions_pass() {
+    let (has_passed, report) = suite(&["sim:vf,cable=c", "sim:vf,cable=c"]);
+    assert!(has_passed, "{report}");
+}
+
+#[test]
 fn a_port_that_cannot_be_opened_fails_every_check() {
     let (has_passed, report) = suite(&["nothing", "nothing"]);
     assert!(!has_passed && report.starts_with("FAILED") && !report.contains("\nok"), "{report}");

@@ -67,6 +67,7 @@ def run(lab: Lab) -> None:
     cards = [host.card for host in hosts]
     # With two CPUs the driver uses two queues each way. An IOMMU would cost two messages a frame.
     with lab.boot(Machine(cards, cpus=2, iommu_bits=None)) as guest:
+        guest.run("modprobe ixgbe")
         bring_up(guest, hosts)
         for host in hosts:
             ping(guest, host)
@@ -80,7 +81,6 @@ def run(lab: Lab) -> None:
 
 
 def bring_up(guest: Guest, hosts: list[Host]) -> None:
-    guest.run("modprobe ixgbe")
     for host in hosts:
         name = host.name
         guest.run(f"""

@@ -4,7 +4,7 @@ use clap::Args;
 use ringway::{Config, ErrorKind, MacAddress, Result};
 use ringway_core::{check_config, error};
 use ringway_sim::{
-    CableEnd, Card, CardConfig, Discard, Recording, Replay, Silence, Sink, Source, Violation,
+    CableEnd, Card, CardConfig, Discard, Recording, Replay, Silence, Sink, Source, Vf, Violation,
     server::{Event, Options, Server, Surroundings, serve},
 };
 
@@ -48,9 +48,13 @@ pub struct Arguments {
     #[arg(long)]
     trace: bool,
 
-    /// The part that the model plays, such as x540 or x550
-    #[arg(long, value_name = "NAME", default_value = "82599")]
-    part: String,
+    /// The part that the model plays, such as x540 or x550 [default: 82599, or x550 with --vf]
+    #[arg(long, value_name = "NAME")]
+    part: Option<String>,
+
+    /// Play one virtual function of the part, trusted or untrusted by its PF
+    #[arg(long, value_name = "KIND", num_args = 0..=1, default_missing_value = "trusted")]
+    vf: Option<String>,
 
     /// A PCI device id other than the part's own, such as 154d
     #[arg(long, value_name = "HEX", value_parser = device_id)]
@@ -80,8 +84,11 @@ impl Arguments {
         let mut port = Config::default();
         let mac: MacAddress = *port.mac.insert(self.mac.parse()?);
         check_config(&port)?;
+        let vf = self.vf.as_deref().map(str::parse).transpose()?;
+        let part = self.part.as_deref().map(str::parse).transpose()?;
         let sound = CardConfig {
-            part: self.part.parse()?,
+            part: part.or(vf.map(|_| Vf::USUAL_PART)).unwrap_or_default(),
+            vf,
             device_id: self.device_id,
             mac,
             seed: self.seed,
@@ -89,6 +96,7 @@ impl Arguments {
         };
         let faults = self.fault.iter().map(|name| name.parse()).collect::<Result<_>>()?;
         let mut cards = vec![(&self.socket, CardConfig { faults, ..sound.clone() })];
+        cards[0].1.check()?;
         if let Some(socket) = &self.cable {
             let mut next = mac.octets();
             next[5] = next[5].wrapping_add(1).max(1);
@@ -187,6 +195,7 @@ fn summary(card: &Card) -> String {
         (totals.rx_too_long, "too long"),
         (totals.rx_missed + totals.rx_no_descriptor, "without a buffer"),
         (totals.rx_while_off, "while receive was off"),
+        (totals.tx_spoofed, "sent from another address"),
     ];
     let losses = losses.iter().filter(|(count, _)| *count > 0);
     let losses: String = losses.map(|(count, why)| format!(", dropped {count} {why}")).collect();

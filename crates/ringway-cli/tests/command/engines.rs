@@ -56,6 +56,13 @@ fn agree(command: &str, flags: &str) {
         totals = [totals[0] + forwarded, totals[1] + dropped];
     }
     assert!(totals[0] > 100 && totals[1] > 0, "the traffic is too dull: {}", expected.0);
+    // The same on virtual functions, whose closed ring leaves out what an output skips.
+    for settings in ["--engine ring", "--engine ring --batch 100 --ring-size 64"] {
+        let ports = PORTS.replace("sim:", "sim:vf,");
+        folder.run(&format!("{command} {ports} {flags} {settings}"), 0);
+        let is_same = folder.read("out0") == expected.1 && folder.read("out1") == expected.2;
+        assert!(is_same, "{settings} gave other bytes on VFs");
+    }
     for settings in ["--batch 1", "--engine ring", "--engine ring --batch 7 --ring-size 64"] {
         let (counts, back, onward) = run(settings);
         assert_eq!(counts, expected.0, "{settings}");

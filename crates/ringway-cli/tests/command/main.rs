@@ -17,3 +17,4 @@ mod stopping;
 mod terminal;
 mod transparent;
 mod usage;
+mod virtual_functions;

@@ -68,6 +68,13 @@ impl BufferRing {
         Ok((Self { descriptors, slots, oldest: 0, next: 0, len: 0, arena, stopped }, hold))
     }
 
+    /// Makes a new ring start at its second slot, and returns the descriptor of the first.
+    pub fn pass_first(&mut self) -> &Descriptor {
+        assert!(self.len == 0 && self.next == 0);
+        (self.oldest, self.next) = (1, 1);
+        &self.descriptors[0]
+    }
+
     /// The slot of the oldest buffer.
     #[inline(always)]
     pub fn oldest(&self) -> usize {

@@ -1,14 +1,16 @@
 //! The steps in which one family of cards differs from another.
 
 use super::{Block, Queue, ReceiveLimits, Registers, fast::Format};
-use alloc::vec::Vec;
+use alloc::{string::String, vec::Vec};
 use ringway_core::{Config, Descriptors, Drops, MacAddress, Result};
 
 /// One port of a card that has been reset. [`Port`](super::Port) calls these, in this order.
 pub trait Chip: Send + 'static {
     type Format: Format;
-    /// Whether it has advanced receive descriptors, null descriptors and head write-back.
+    /// Whether it has advanced receive descriptors and a transmit queue for each of several inputs.
     const HAS_CLOSED_RING: bool;
+    /// Whether its closed ring may use legacy null descriptors and head write-back.
+    const HAS_HEAD_WRITE_BACK: bool = true;
 
     fn registers(&self) -> &Registers;
 
@@ -30,7 +32,13 @@ pub trait Chip: Send + 'static {
     fn set_address(&self, address: MacAddress) -> Result<()>;
 
     /// Accepts every frame, or only those for the port's address and for groups.
+    ///
+    /// If that is `Unsupported`, the port still opens, and [`Self::remarks`] must say so.
     fn set_promiscuous(&self, on: bool) -> Result<()>;
+
+    fn remarks(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Adds the frames that the card has dropped since the last call.
     fn collect_drops(&mut self, drops: &mut Drops) -> Result<()>;

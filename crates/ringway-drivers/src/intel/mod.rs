@@ -17,7 +17,7 @@ pub use address::{AddressFilter, check_factory_address, no_address};
 pub use chip::Chip;
 #[cfg(feature = "fuzzing")]
 pub use fast::fuzz_rings;
-pub use fast::{Advanced, Legacy, ReceiveLimits};
+pub use fast::{Advanced, Legacy, ReceiveLimits, Virtual};
 pub use port::Port;
 pub use queue::{Block, DCTL, PATIENCE, Queue};
 pub use registers::{Registers, STATUS, fault, micros, millis, no_nvm, too_slow};

@@ -1,12 +1,12 @@
 //! A port's life: starting and stopping queues, teardown, and who holds DMA memory in between.
 
-use super::fast::{ClosedRxRing, ClosedTxRing, RxRing, TxRing};
+use super::fast::{ClosedRxRing, ClosedTxRing, PackedTxRing, RxRing, TxRing};
 use super::{Chip, PATIENCE, Queue};
 use crate::pci;
-use alloc::{boxed::Box, collections::BTreeMap, format, vec::Vec};
+use alloc::{boxed::Box, collections::BTreeMap, format, string::String, vec::Vec};
 use core::{mem, time::Duration};
 use ringway_core::{
-    BURST, ClosedRx, ClosedTx, Config, Descriptors, Device, DmaHold, Drops, ErrorKind, Link,
+    BURST, ClosedRx, ClosedTx, Config, Descriptors, Device, DmaHold, Drops, Error, ErrorKind, Link,
     MacAddress, Pool, Receive, Result, Transmit, Window, check_config, check_queues, error,
     no_closed_ring,
 };
@@ -49,7 +49,10 @@ impl<C: Chip> Port<C> {
     fn configure(&mut self) -> Result<()> {
         self.chip.configure(&self.config)?;
         self.chip.set_address(self.mac)?;
-        self.chip.set_promiscuous(self.config.promiscuous)
+        match self.chip.set_promiscuous(self.config.promiscuous) {
+            Err(refusal) if refusal.kind() == ErrorKind::Unsupported => Ok(()),
+            outcome => outcome,
+        }
     }
 
     fn chip(&mut self) -> Result<&mut C> {
@@ -109,6 +112,18 @@ impl<C: Chip> Port<C> {
 
     fn check_closed_ring(&self) -> Result<()> {
         if C::HAS_CLOSED_RING { Ok(()) } else { Err(no_closed_ring(self.model())) }
+    }
+
+    /// Starts an output of a closed ring that reports by done bits.
+    fn start_packed_tx(&mut self, index: u16, window: &Window) -> Result<Box<dyn ClosedTx>> {
+        let queue = Queue::Tx(index);
+        let descriptors = self.new_ring(queue, PackedTxRing::<C::Format>::size_for(window)?)?;
+        self.chip.prepare_tx(index, None)?;
+        let tail = self.chip.block(queue).doorbell();
+        let (ring, hold) =
+            PackedTxRing::<C::Format>::new(descriptors, tail, window, &self.config, BURST)?;
+        self.enable(queue, hold)?;
+        Ok(ring.start())
     }
 
     fn enable(&mut self, queue: Queue, hold: DmaHold) -> Result<()> {
@@ -247,6 +262,13 @@ impl<C: Chip> Device for Port<C> {
 
     fn start_closed_tx(&mut self, index: u16, window: &Window) -> Result<Box<dyn ClosedTx>> {
         self.check_closed_ring()?;
+        let (_, count) = self.chip.queues();
+        if index >= count {
+            return Err(too_many_inputs(self.model(), count));
+        }
+        if !C::HAS_HEAD_WRITE_BACK {
+            return self.start_packed_tx(index, window);
+        }
         let queue = Queue::Tx(index);
         let memory = [
             self.new_ring(queue, window.buffers().len())?,
@@ -285,6 +307,10 @@ impl<C: Chip> Device for Port<C> {
         self.chip()?.arm(index)
     }
 
+    fn remarks(&self) -> Vec<String> {
+        self.chip.remarks()
+    }
+
     fn close(&mut self) -> Result<()> {
         if self.is_closed {
             return Ok(());
@@ -297,6 +323,14 @@ impl<C: Chip> Device for Port<C> {
         holds.into_values().for_each(DmaHold::release);
         disconnected
     }
+}
+
+fn too_many_inputs(model: &str, queues: u16) -> Error {
+    let cause = format!(
+        "the ring engine needs a transmit queue for each input that can send here, \
+         and the {model} has only {queues}"
+    );
+    error(ErrorKind::Unsupported, cause, "use the pool engine")
 }
 
 impl<C: Chip> Drop for Port<C> {

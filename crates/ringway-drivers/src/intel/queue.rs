@@ -92,7 +92,7 @@ impl Block<'_> {
         Ok(is_confirmed)
     }
 
-    fn is_enabled(self) -> Result<bool> {
+    pub fn is_enabled(self) -> Result<bool> {
         self.card.is_set(self.start + DCTL, DCTL_ENABLE)
     }
 }

@@ -10,7 +10,7 @@ mod filter;
 mod ids;
 mod interrupts;
 mod link;
-mod queues;
+pub(crate) mod queues;
 mod registers;
 mod reset;
 mod rss;

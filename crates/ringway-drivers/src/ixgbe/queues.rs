@@ -20,14 +20,14 @@ const DCA_TXCTRL_RELAXED_WRITE_BACK: u32 = 1 << 11;
 /// threshold is 0 (T3).
 const TXDCTL_THRESHOLDS: u32 = 32 | 1 << 8;
 
-pub(super) fn prepare_rx(queue: Block, buffer_bytes: usize) -> Result<()> {
+pub(crate) fn prepare_rx(queue: Block, buffer_bytes: usize) -> Result<()> {
     // Without dropping, one full ring would block the others (R11).
     let layout = SRRCTL_ADVANCED_ONE_BUFFER | SRRCTL_DROP_WHEN_FULL;
     queue.write(SRRCTL, layout | (buffer_bytes / 1024) as u32)?; // R10
     queue.clear(DCA_CTRL, DCA_RXCTRL_MUST_BE_ZERO | DCA_RXCTRL_RELAXED_WRITES) // I11
 }
 
-pub(super) fn prepare_tx(queue: Block, head: Option<&Descriptors>) -> Result<()> {
+pub(crate) fn prepare_tx(queue: Block, head: Option<&Descriptors>) -> Result<()> {
     queue.report_to(head)?;
     // The ring takes one done bit to cover all descriptors before it (R16).
     queue.clear(DCA_CTRL, DCA_TXCTRL_RELAXED_WRITE_BACK)?;

@@ -5,10 +5,10 @@ use ringway_core::{Config, ErrorKind, Result};
 use ringway_sim::{CardConfig, Doorbells, Fault, Part, Rule};
 use std::time::Duration;
 
-const FRAMES: usize = 1200;
+pub const FRAMES: usize = 1200;
 
 /// A port's whole life. Returns the frames that it echoed.
-fn live(rig: &Rig) -> Result<Vec<Vec<u8>>> {
+pub fn live(rig: &Rig) -> Result<Vec<Vec<u8>>> {
     let mut port = rig.start(&config(|c| c.ring_size = 64))?;
     let echoed = port.echo(&traffic(FRAMES))?;
     port.device.link()?;
@@ -16,15 +16,15 @@ fn live(rig: &Rig) -> Result<Vec<Vec<u8>>> {
     Ok(echoed)
 }
 
-fn is_in_order_and_intact(echoed: &[Vec<u8>]) -> bool {
+pub fn is_in_order_and_intact(echoed: &[Vec<u8>]) -> bool {
     let mut sent = traffic(FRAMES).into_iter();
     echoed.iter().all(|frame| sent.any(|original| original == *frame))
 }
 
 #[test]
 fn every_fault_on_every_part_ends_in_a_recovery_or_an_error() {
-    for (&fault, seed) in Fault::ALL.iter().flat_map(|fault| (0..4).map(move |seed| (fault, seed)))
-    {
+    let faults = Fault::ALL.iter().filter(|fault| !fault.is_of_a_pf());
+    for (&fault, seed) in faults.flat_map(|fault| (0..4).map(move |seed| (fault, seed))) {
         for part in Part::ALL {
             let doorbells = [Doorbells::Mapped, Doorbells::Withheld][seed as usize % 2];
             let card = CardConfig { part, faults: vec![fault], seed, ..CardConfig::default() };

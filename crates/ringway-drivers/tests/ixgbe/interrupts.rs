@@ -11,7 +11,7 @@ fn start(rig: &Rig) -> Port {
 
 /// How often a queue's vector has fired since the last call.
 #[allow(unsafe_code)]
-fn fired(port: &Port, queue: u16) -> u64 {
+pub fn fired(port: &Port, queue: u16) -> u64 {
     // SAFETY: the model keeps the descriptor open, and the port keeps the model alive.
     let event = unsafe { BorrowedFd::borrow_raw(port.device.interrupt(queue).unwrap()) };
     let mut count = [0; 8];
@@ -19,7 +19,7 @@ fn fired(port: &Port, queue: u16) -> u64 {
 }
 
 /// Lets time pass with nothing on the wire.
-fn idle(rig: &Rig, micros: u64) {
+pub fn idle(rig: &Rig, micros: u64) {
     rig.model.advance(Duration::from_micros(micros));
     rig.flood([]);
 }

@@ -61,6 +61,8 @@ fn unknown_and_untested_ids_and_bad_settings_are_refused_before_any_write() {
 fn each_id_that_needs_no_opt_in_runs_on_a_modelled_part_and_the_manual_agrees() {
     let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/ixgbe.md");
     let others = std::fs::read_to_string(manual.replace("ixgbe.md", "igb-e1000.md")).unwrap();
+    let others = others
+        + &std::fs::read_to_string(manual.replace("ixgbe.md", "virtual-functions.md")).unwrap();
     let manual = std::fs::read_to_string(manual).unwrap();
     for id in 0..=u16::MAX {
         let Some(known) = ringway_drivers::lookup(0x8086, id) else { continue };

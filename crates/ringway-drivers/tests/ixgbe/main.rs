@@ -7,8 +7,18 @@ mod frames;
 mod interrupts;
 mod life_cycle;
 mod link;
+mod mailbox;
 mod rig;
 mod rss;
+mod vf;
+
+#[test]
+fn arbitrary_answers_of_a_pf_cause_no_panic_and_no_hang() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut bytes = || Vec::from_iter((0..random.usize(..300)).map(|_| random.u8(..)));
+    let opened = (0..2000).filter(|_| mailbox::drive(&bytes())).count();
+    assert!((50..1950).contains(&opened), "{opened} of 2000 got past start-up");
+}
 
 #[test]
 fn arbitrary_register_values_cause_no_panic_and_no_hang() {

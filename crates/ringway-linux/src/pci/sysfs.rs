@@ -11,6 +11,11 @@ const MEMORY: u64 = 0x200;
 
 pub(super) fn open(host: &Host, address: PciAddress) -> Result<Function> {
     let directory = host.device_path(address);
+    // Its configuration space lacks its ids, which only VFIO fills in.
+    if directory.join("physfn").is_symlink() {
+        let fix = format!("sudo ringway bind {address}, and leave out --sysfs");
+        return Err(lack(format!("{address} is a virtual function, which needs VFIO"), fix));
+    }
     let config = open_file(&directory.join("config"))?;
     // Before the UIO file is opened, since closing that would stop the other user's DMA.
     if let Err(TryLockError::WouldBlock) = config.try_lock() {

@@ -1,6 +1,6 @@
 //! Register reads and writes, and which part of the card answers each.
 
-use super::{Card, MSIX_BAR, queue::QueueId};
+use super::{Card, queue::QueueId};
 use crate::{
     Fault, Rule,
     registers::{Place, Reg, Reg::*, Slot},
@@ -20,7 +20,10 @@ impl Card {
         let value = match self.admit(space, now) {
             None => None,
             Some(Space::Config) => self.read_config(offset, width),
-            Some(Space::Bar(MSIX_BAR)) => self.pci.msix_word(offset).map(|word| *word),
+            Some(Space::Bar(bar)) if bar == self.config.msix_bar() => {
+                self.pci.msix_word(offset).map(|word| *word)
+            }
+            Some(Space::Bar(bar)) if self.is_vf() => self.read_on_vf(bar, offset, width),
             Some(Space::Bar(bar)) => self.find(bar, offset, width).map(|at| self.read_register(at)),
         };
         self.deliver_interrupts();
@@ -32,11 +35,12 @@ impl Card {
         match self.admit(space, now) {
             None => {}
             Some(Space::Config) => self.write_config(offset, width, value),
-            Some(Space::Bar(MSIX_BAR)) => {
+            Some(Space::Bar(bar)) if bar == self.config.msix_bar() => {
                 if let Some(word) = self.pci.msix_word(offset) {
                     *word = value;
                 }
             }
+            Some(Space::Bar(bar)) if self.is_vf() => self.write_on_vf(bar, offset, width, value),
             Some(Space::Bar(bar)) => {
                 if let Some(slot) = self.find(bar, offset, width) {
                     self.check_reset_is_over(slot);
@@ -80,7 +84,7 @@ impl Card {
         Some(slot)
     }
 
-    fn read_register(&mut self, slot: Slot) -> u32 {
+    pub(super) fn read_register(&mut self, slot: Slot) -> u32 {
         if let Some(id) = QueueId::of(slot) {
             return self.read_queue_register(id, slot);
         }
@@ -98,7 +102,7 @@ impl Card {
         }
     }
 
-    fn write_register(&mut self, slot: Slot, value: u32) {
+    pub(super) fn write_register(&mut self, slot: Slot, value: u32) {
         if let Some(id) = QueueId::of(slot) {
             return self.write_queue_register(id, slot, value);
         }

@@ -14,6 +14,10 @@ impl Card {
             Fault::HeldSemaphore => self.semaphores.abandon_taken(),
             Fault::LeftRunning => self.leave_running(),
             Fault::LateLink | Fault::NoLink | Fault::LinkDrop => self.retrain_link(),
+            Fault::PfReset if self.is_vf() => {
+                self.faults.end(fault);
+                self.reset_pf();
+            }
             _ => {}
         }
     }
@@ -27,7 +31,7 @@ impl Card {
     pub(super) fn begin_configured_faults(&mut self) {
         for fault in self.config.faults.clone() {
             match fault {
-                Fault::Removal | Fault::LinkDrop => self.faults.schedule(fault),
+                Fault::Removal | Fault::LinkDrop | Fault::PfReset => self.faults.schedule(fault),
                 _ => self.inject(fault),
             }
         }

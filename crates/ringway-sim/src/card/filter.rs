@@ -3,13 +3,13 @@
 use super::{CRC_BYTES, Card, bits::RAH_AV};
 use crate::registers::{Reg::*, Slot};
 
-const FCTRL_ALL_MULTICAST: u32 = 1 << 8;
-const FCTRL_ALL_UNICAST: u32 = 1 << 9;
-const FCTRL_BROADCAST: u32 = 1 << 10;
-const MCSTCTRL_FILTER: u32 = 1 << 2;
-const VLNCTRL_FILTER: u32 = 1 << 30;
-const HLREG0_JUMBOEN: u32 = 1 << 2;
-const STANDARD_FRAME: usize = 1518;
+pub(super) const FCTRL_ALL_MULTICAST: u32 = 1 << 8;
+pub(super) const FCTRL_ALL_UNICAST: u32 = 1 << 9;
+pub(super) const FCTRL_BROADCAST: u32 = 1 << 10;
+pub(super) const MCSTCTRL_FILTER: u32 = 1 << 2;
+pub(super) const VLNCTRL_FILTER: u32 = 1 << 30;
+pub(super) const HLREG0_JUMBOEN: u32 = 1 << 2;
+pub(super) const STANDARD_FRAME: usize = 1518;
 pub(super) const VLAN_TAG_BYTES: usize = 4;
 
 /// Whom a frame is for.
@@ -52,7 +52,8 @@ impl Card {
         (is_addressed || self.is_own_address(frame)) && self.accepts_vlan(frame)
     }
 
-    fn is_own_address(&self, frame: &[u8]) -> bool {
+    /// Whether the bytes start with an address of the card's.
+    pub(super) fn is_own_address(&self, frame: &[u8]) -> bool {
         let low = u32::from_le_bytes([frame[0], frame[1], frame[2], frame[3]]);
         let high = u32::from_le_bytes([frame[4], frame[5], 0, 0]) | RAH_AV;
         RAL.slots().any(|slot| {

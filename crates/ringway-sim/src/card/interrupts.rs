@@ -124,12 +124,16 @@ impl Card {
         }
     }
 
+    pub(super) fn raise_vector(&mut self, vector: usize) {
+        self.interrupts.raise(1 << vector);
+    }
+
     pub(super) fn raise_missed(&mut self) {
         self.interrupts.raise(RX_MISS);
     }
 
     pub(super) fn raise_link_change(&mut self) {
-        self.interrupts.raise(LINK_CHANGE);
+        if self.is_vf() { self.notify_vf() } else { self.interrupts.raise(LINK_CHANGE) }
     }
 
     fn interval(&self, vector: usize) -> Duration {

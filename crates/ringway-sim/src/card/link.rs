@@ -77,6 +77,7 @@ impl Card {
         let has_light = is_allowed && !self.registers.has(ESDP, ESDP_LASER_OFF);
         let is_ready = match (self.config.part, self.config.module) {
             (Part::I82599Sfp | Part::X552Sfp, Module::None) => false,
+            _ if self.is_vf() => true, // The PF has done what it takes.
             (Part::I82599Sfp, Module::Gigabit) => {
                 has_light && matches!(mode, MODE_1G | MODE_1G_NEGOTIATED)
             }

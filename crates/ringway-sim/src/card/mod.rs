@@ -24,10 +24,12 @@ mod statistics;
 mod tail;
 mod trace;
 mod transmit;
+mod vf;
 mod view;
 mod write_back;
 
-pub use pci::{CONFIG_BYTES, MSIX_BAR, MSIX_BAR_BYTES, MSIX_VECTORS};
+pub(crate) use pci::MSIX_VECTORS;
+pub use pci::{CONFIG_BYTES, MSIX_BAR_BYTES};
 pub use statistics::Totals;
 pub(crate) use trace::Tracer;
 pub use view::RingView;
@@ -70,6 +72,7 @@ pub struct Card {
     receiver: receive::Receiver,
     transmitter: transmit::Transmitter,
     interrupts: interrupts::Interrupts,
+    vf: vf::State,
 }
 
 impl Card {
@@ -95,10 +98,11 @@ impl Card {
             registers: PerRegister::zeroed(),
             counters: statistics::Counters::new(),
             progress: reset::Progress::default(),
-            queues: queue::Queues::new(),
+            queues: queue::Queues::new(&config),
             receiver: receive::Receiver::default(),
             transmitter: transmit::Transmitter::new(),
             interrupts: interrupts::Interrupts::new(),
+            vf: vf::State::default(),
             config,
         };
         card.power_on();

@@ -1,16 +1,14 @@
 //! PCI configuration space and the MSI-X table.
 
 use super::Card;
-use crate::{CardConfig, REGISTER_BYTES};
+use crate::{CardConfig, Part};
 use ringway_core::Width;
 
 /// The size of configuration space.
 pub const CONFIG_BYTES: u32 = 4096;
-/// The BAR that holds the MSI-X table and its pending bits.
-pub const MSIX_BAR: u8 = 4;
-/// The size of that BAR.
+/// The size of the BAR that holds the MSI-X table and its pending bits.
 pub const MSIX_BAR_BYTES: u32 = 0x4000;
-/// The number of MSI-X vectors.
+/// The number of MSI-X vectors of a whole port.
 pub const MSIX_VECTORS: u16 = 64;
 
 const COMMAND: usize = 0x04;
@@ -31,17 +29,21 @@ pub(super) struct Function {
 
 impl Function {
     pub fn new(config: &CardConfig) -> Self {
-        let device = u32::from(config.device_id.unwrap_or(config.part.device_id()));
+        // A real VF has all ones for its ids, and whoever passes it on puts these in their place.
+        let usual = if config.vf.is_some() { Part::vf_device_id } else { Part::device_id };
+        let device = u32::from(config.device_id.unwrap_or(usual(config.part)));
+        let (msix_bar, vectors) = (config.msix_bar(), config.msix_vectors());
+        let msix_base = 0x10 + 4 * usize::from(msix_bar);
         // Offset, value, and the bits that software can change.
         let words = [
             (0x00, device << 16 | 0x8086, 0),
             (0x04, 0x0010_0000, 0x0546), // has capabilities
             (0x08, 0x0200_0001, 0),      // Ethernet, revision 1
             (0x0C, 0, 0xFF),
-            (0x10, MEMORY_BAR_64, !(REGISTER_BYTES - 1)),
+            (0x10, MEMORY_BAR_64, !(config.register_bytes() - 1)),
             (0x14, 0, u32::MAX),
-            (0x20, MEMORY_BAR_64, !(MSIX_BAR_BYTES - 1)),
-            (0x24, 0, u32::MAX),
+            (msix_base, MEMORY_BAR_64, !(MSIX_BAR_BYTES - 1)),
+            (msix_base + 4, 0, u32::MAX),
             (0x2C, 0x0000_8086, 0),
             (0x34, 0x40, 0),
             (0x3C, 0, 0xFF),
@@ -49,9 +51,9 @@ impl Function {
             (0x40, 0x0003_7001, 0),
             (0x44, 0x0008, 0x0103),
             // MSI-X: the table at 0 and the pending bits at 0x2000.
-            (0x70, u32::from(MSIX_VECTORS - 1) << 16 | 0xA011, 0xC000_0000),
-            (0x74, u32::from(MSIX_BAR), 0),
-            (0x78, 0x2000 | u32::from(MSIX_BAR), 0),
+            (0x70, u32::from(vectors - 1) << 16 | 0xA011, 0xC000_0000),
+            (0x74, u32::from(msix_bar), 0),
+            (0x78, 0x2000 | u32::from(msix_bar), 0),
             // A PCI Express 2 endpoint with function-level reset, on eight lanes at 5 GT/s.
             (0xA0, 0x0002_0010, 0),
             (0xA4, 0x1000_8CC2, 0),
@@ -67,7 +69,7 @@ impl Function {
             writable[offset..offset + 4].copy_from_slice(&u32::to_le_bytes(mask));
         }
         let mut msix = vec![0; MSIX_BAR_BYTES as usize / 4];
-        msix.chunks_mut(4).take(MSIX_VECTORS.into()).for_each(|entry| entry[3] = 1);
+        msix.chunks_mut(4).take(vectors.into()).for_each(|entry| entry[3] = 1);
         Self { bytes, writable, msix }
     }
 

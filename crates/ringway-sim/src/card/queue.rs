@@ -1,8 +1,8 @@
 //! A queue's registers and its ENABLE bit, for both directions.
 
-use super::{Card, bits::*};
+use super::{Card, bits::*, vf};
 use crate::{
-    Fault, Rule,
+    CardConfig, Fault, Rule,
     delay::Delay,
     memory::Descriptor,
     registers::{Reg, Reg::*, Slot},
@@ -103,7 +103,8 @@ impl Queue {
     /// How far forward `to` is from `from`.
     #[inline]
     pub fn distance(&self, from: u32, to: u32) -> u32 {
-        if to >= from { to - from } else { to + self.size() - from }
+        // The head of a queue that is off may have been set to anything.
+        if to >= from { to - from } else { (to + self.size()).saturating_sub(from) }
     }
 
     /// How many descriptors the card has.
@@ -140,9 +141,9 @@ pub(super) struct Queues {
 }
 
 impl Queues {
-    pub fn new() -> Self {
-        let queue =
-            |id| Queue { doorbell_offset: QueueId(id as u8).tail().offset(), ..Queue::default() };
+    pub fn new(config: &CardConfig) -> Self {
+        let offset = |id: QueueId| config.vf.map_or(id.tail().offset(), |_| vf::tail_offset(id));
+        let queue = |id| Queue { doorbell_offset: offset(QueueId(id as u8)), ..Queue::default() };
         Self { all: Box::new(core::array::from_fn(queue)), used: Vec::new() }
     }
 }
@@ -243,6 +244,9 @@ impl Card {
             return;
         }
         self.note_start(control);
+        if self.is_vf() {
+            self.check_vf_queue_start(control);
+        }
         self.load_ring(id);
         if id.is_rx() {
             self.check_receive_settings(id);
@@ -251,7 +255,7 @@ impl Card {
                 self.log.report(Rule::I11, dca, "enabled the queue with bit 12 set");
             }
         } else {
-            if !self.registers.has(DMATXCTL, DMATXCTL_TE) {
+            if !self.registers.has(DMATXCTL, DMATXCTL_TE) && !self.is_vf() {
                 self.log.report(
                     Rule::I14,
                     control,

@@ -54,6 +54,11 @@ impl Card {
     }
 
     pub(super) fn reset_mac(&mut self) {
+        self.reset_mac_without_mirror();
+        self.publish_tails();
+    }
+
+    pub(super) fn reset_mac_without_mirror(&mut self) {
         let old = core::mem::replace(&mut self.registers, PerRegister::after_reset());
         for kept in [ESDP, I2CCTL, I2CCTL_X550, AUTOC, AUTOC2] {
             self.registers[kept] = old[kept];
@@ -70,11 +75,13 @@ impl Card {
         self.totals.rx_while_off += self.receiver.buffered_frames();
         self.counters = statistics::Counters::new();
         self.progress = Progress::default();
-        self.queues = queue::Queues::new();
+        self.queues = queue::Queues::new(&self.config);
         self.receiver = receive::Receiver::default();
         self.transmitter = transmit::Transmitter::new();
         self.interrupts = interrupts::Interrupts::new();
-        self.publish_tails();
+        if self.is_vf() {
+            self.power_on_vf();
+        }
     }
 
     pub(super) fn receive_buffer_bytes(&self) -> u32 {

@@ -33,6 +33,8 @@ pub struct Totals {
     pub tx_bytes: u64,
     /// Frames lost because they brought their own CRC, and it was wrong.
     pub tx_bad_crc: u64,
+    /// Frames that a VF sent from another address than its own, and that the card dropped.
+    pub tx_spoofed: u64,
     /// Tail moves that the card saw. Stores to a mirror between two polls count as one.
     pub tail_moves: u64,
 }
@@ -83,6 +85,11 @@ impl Counters {
         let count = core::mem::take(&mut self.0[high]).checked_sub(1).unwrap_or(self.0[low]);
         self.0[low] -= count;
         Some((count.min(WIDE_MOST) >> 32) as u32)
+    }
+
+    /// A count as it is, neither cleared nor capped.
+    pub fn peek(&self, counter: Reg) -> u64 {
+        self.0[counter]
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! Tells in words what a driver and the card say to each other, for someone who is learning.
 
-use super::{Card, bits::*, queue::QueueId};
+use super::{Card, bits::*, queue::QueueId, vf};
 use crate::{
     memory::Descriptor,
     registers::{Reg, Reg::*, Slot},
@@ -27,14 +27,17 @@ struct Cursor {
 impl Tracer {
     /// Notes an access that has just been made, and the descriptors that it handed over.
     pub fn access(&mut self, card: &Card, space: Space, offset: u32, value: u32, is_write: bool) {
-        let name = match (space, Slot::at(offset)) {
-            (Space::Config, _) => format!("config+{offset:#x}"),
-            (Space::Bar(0), Some(register)) => register.to_string(),
-            (Space::Bar(bar), _) => format!("BAR{bar}+{offset:#x}"),
+        let named = match card.is_vf() {
+            true => vf::name_at(offset),
+            false => Slot::at(offset).map(|slot| (slot.to_string(), Some(slot.0))),
+        };
+        let (name, register) = match (space, named) {
+            (Space::Config, _) => (format!("config+{offset:#x}"), None),
+            (Space::Bar(0), Some(named)) => named,
+            (Space::Bar(bar), _) => (format!("BAR{bar}+{offset:#x}"), None),
         };
         let (verb, arrow) = if is_write { ("write", "<-") } else { ("read ", "->") };
-        let register = Slot::at(offset).filter(|_| space == Space::Bar(0));
-        let known = register.map_or(&[][..], |slot| flags_of(slot.0));
+        let known = register.map_or(&[][..], flags_of);
         let set = known.iter().filter(|(bit, _)| value >> bit & 1 != 0);
         let bits: String = set.flat_map(|(_, name)| [" ", name]).collect();
         self.lines.push(format!("{verb} {name} {arrow} {value:#010x}{bits}"));

@@ -167,6 +167,9 @@ impl Card {
                     format_args!("spread a packet over {} descriptors", { pieces }),
                 );
             }
+            if self.is_vf() {
+                self.check_vf_context(id, command);
+            }
             self.send_packet(id, &mut packet, length, command, sink);
             self.transmitter.queues[id.index()].buffer = packet;
         }
@@ -238,6 +241,10 @@ impl Card {
 
     #[inline(always)]
     fn put(&mut self, frame: &[u8], sink: &mut dyn Sink) {
+        if self.is_spoofed(frame) {
+            self.totals.tx_spoofed += 1;
+            return;
+        }
         self.counters.count_sent(frame);
         if self.registers.has(HLREG0, HLREG0_LPBK) {
             return self.loop_back(frame);

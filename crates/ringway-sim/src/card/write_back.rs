@@ -53,6 +53,9 @@ impl Card {
         let WriteBack { threshold, head_address: Some(address) } = self.write_back_of(id) else {
             return;
         };
+        if self.is_vf() {
+            return self.refuse_head_write_back(id);
+        }
         let slot = |register| Slot(register, id.index());
         if threshold > 0 {
             let did = format_args!("used head write-back with WTHRESH {threshold}");

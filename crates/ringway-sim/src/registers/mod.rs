@@ -46,7 +46,7 @@ static BY_OFFSET: LazyLock<Vec<Option<(Reg, u16)>>> = LazyLock::new(|| {
     slots
 });
 
-/// Whether this offset in BAR 0 is a receive or transmit tail.
+/// Whether this offset in BAR 0 of a whole port is a receive or transmit tail.
 pub fn is_doorbell(offset: u32) -> bool {
     matches!(Slot::at(offset), Some(Slot(Reg::RDT | Reg::TDT, _)))
 }
@@ -95,7 +95,12 @@ impl fmt::Display for Slot {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Place {
     Register(Slot),
-    Unnamed { bar: u8, offset: u32 },
+    /// A register that only a VF has.
+    Named(&'static str),
+    Unnamed {
+        bar: u8,
+        offset: u32,
+    },
     PciCommand,
 }
 
@@ -109,6 +114,7 @@ impl fmt::Display for Place {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Register(slot) => slot.fmt(out),
+            Self::Named(name) => out.write_str(name),
             Self::Unnamed { bar, offset } => write!(out, "offset {offset:#x} of BAR {bar}"),
             Self::PciCommand => out.write_str("the PCI command register"),
         }

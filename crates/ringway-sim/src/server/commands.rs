@@ -1,11 +1,8 @@
 //! What each vfio-user command does to the card.
 
 use super::memory::SharedMemory;
-use crate::card::Tracer;
-use crate::{
-    Access, CONFIG_BYTES, Card, DOORBELL_BYTES, MSIX_BAR, MSIX_BAR_BYTES, MSIX_VECTORS,
-    REGISTER_BYTES,
-};
+use crate::card::{MSIX_VECTORS, Tracer};
+use crate::{Access, CONFIG_BYTES, Card, DOORBELL_BYTES, MSIX_BAR_BYTES};
 use ringway_core::{Space, Width};
 use ringway_linux::now;
 use ringway_linux::vfio_user::wire::{self, Body, DOORBELL_REGION, Fields, Message, command};
@@ -69,9 +66,9 @@ impl Session {
             command::DEVICE_GET_REGION_INFO => return self.region_info(card, fields),
             command::DEVICE_GET_IRQ_INFO => {
                 let [_, _, kind] = Fields(&body).u32s().ok_or_else(Refusal::cut_off)?;
-                Body::default().u32s(&[16, VFIO_IRQ_INFO_EVENTFD, kind, vectors_of(kind)?])
+                Body::default().u32s(&[16, VFIO_IRQ_INFO_EVENTFD, kind, vectors_of(card, kind)?])
             }
-            command::DEVICE_SET_IRQS => self.set_interrupts(fields, files)?,
+            command::DEVICE_SET_IRQS => self.set_interrupts(card, fields, files)?,
             command::REGION_READ => transfer(card, tracer, fields, false)?,
             command::REGION_WRITE => transfer(card, tracer, fields, true)?,
             command::DEVICE_RESET => {
@@ -134,7 +131,7 @@ impl Session {
     fn region_info(&mut self, card: &mut Card, mut fields: Fields) -> Result<Reply, Refusal> {
         let [_, _, index] = fields.u32s().ok_or_else(Refusal::cut_off)?;
         let accessible = VFIO_REGION_INFO_FLAG_READ | VFIO_REGION_INFO_FLAG_WRITE;
-        let (flags, size, file) = match region(index) {
+        let (flags, size, file) = match region(card, index) {
             Some((_, size)) => (accessible, size.into(), None),
             None if index == DOORBELL_REGION && self.offers_doorbells => {
                 let file = self.memory.doorbells(card).map_err(|why| {
@@ -148,13 +145,18 @@ impl Session {
         Ok(Reply { body: Body::default().u32s(&[32, flags, index, 0]).u64s(&[size, 0]), file })
     }
 
-    fn set_interrupts(&mut self, mut fields: Fields, files: Vec<OwnedFd>) -> Result<Body, Refusal> {
+    fn set_interrupts(
+        &mut self,
+        card: &Card,
+        mut fields: Fields,
+        files: Vec<OwnedFd>,
+    ) -> Result<Body, Refusal> {
         const CONNECT: u32 = VFIO_IRQ_SET_ACTION_TRIGGER | VFIO_IRQ_SET_DATA_EVENTFD;
         const DISCONNECT_ALL: u32 = VFIO_IRQ_SET_ACTION_TRIGGER | VFIO_IRQ_SET_DATA_NONE;
         let [_, flags, kind, first, count] = fields.u32s().ok_or_else(Refusal::cut_off)?;
         let silent = &mut [None];
         let events = if kind == VFIO_PCI_MSIX_IRQ_INDEX { &mut self.events[..] } else { silent };
-        let events = &mut events[..vectors_of(kind)? as usize];
+        let events = &mut events[..vectors_of(card, kind)? as usize];
         let events = match flags {
             DISCONNECT_ALL if count == 0 => events,
             CONNECT => events.get_mut(first as usize..first as usize + count as usize).ok_or_else(
@@ -195,9 +197,9 @@ fn version(mut fields: Fields) -> Result<Body, Refusal> {
     Ok(Body::default().u32s(&[0]).bytes(format!("{{\"capabilities\":{{{limits}}}}}\0").as_bytes()))
 }
 
-fn vectors_of(kind: u32) -> Result<u32, Refusal> {
+fn vectors_of(card: &Card, kind: u32) -> Result<u32, Refusal> {
     match kind {
-        VFIO_PCI_MSIX_IRQ_INDEX => Ok(MSIX_VECTORS.into()),
+        VFIO_PCI_MSIX_IRQ_INDEX => Ok(card.config().msix_vectors().into()),
         // It never fires, but QEMU warns of a PCIe device without it.
         VFIO_PCI_ERR_IRQ_INDEX => Ok(1),
         ..VFIO_PCI_NUM_IRQS => Ok(0),
@@ -205,19 +207,20 @@ fn vectors_of(kind: u32) -> Result<u32, Refusal> {
     }
 }
 
-pub fn is_tail_write(message: &Message) -> bool {
+pub fn is_tail_write(card: &Card, message: &Message) -> bool {
     let mut fields = Fields(&message.body);
     message.header.command == command::REGION_WRITE
         && matches!(fields.u64s().zip(fields.u32s()), Some(([offset], [VFIO_PCI_BAR0_REGION_INDEX]))
-            if offset.try_into().is_ok_and(crate::is_doorbell))
+            if offset.try_into().is_ok_and(|offset| card.is_doorbell(offset)))
 }
 
 /// The space and size of a region that messages can reach.
-fn region(index: u32) -> Option<(Space, u32)> {
+fn region(card: &Card, index: u32) -> Option<(Space, u32)> {
+    let msix_bar = card.config().msix_bar();
     match index {
-        VFIO_PCI_BAR0_REGION_INDEX => Some((Space::Bar(0), REGISTER_BYTES)),
+        VFIO_PCI_BAR0_REGION_INDEX => Some((Space::Bar(0), card.config().register_bytes())),
         VFIO_PCI_CONFIG_REGION_INDEX => Some((Space::Config, CONFIG_BYTES)),
-        _ => (index == MSIX_BAR.into()).then_some((Space::Bar(MSIX_BAR), MSIX_BAR_BYTES)),
+        _ => (index == msix_bar.into()).then_some((Space::Bar(msix_bar), MSIX_BAR_BYTES)),
     }
 }
 
@@ -233,7 +236,7 @@ fn transfer(
         let is_one_access = space != Space::Bar(0) || matches!(count, 1 | 2 | 4);
         is_one_access && count <= MAX_TRANSFER && offset.saturating_add(count.into()) <= size.into()
     };
-    let (space, _) = region(index).filter(fits).ok_or_else(|| {
+    let (space, _) = region(card, index).filter(fits).ok_or_else(|| {
         Refusal::invalid(format!("region {index} takes no access of {count} bytes at {offset:#x}"))
     })?;
     if is_write && fields.0.len() != count as usize {

@@ -250,7 +250,7 @@ impl Server {
     fn reply_to(&mut self, message: Message) -> io::Result<()> {
         let Some(client) = &mut self.client else { return Ok(()) };
         let request = message.header;
-        match is_tail_write(&message) {
+        match is_tail_write(&self.card, &message) {
             true => self.messages.tail_writes += 1,
             false => self.messages.others += 1,
         }

@@ -13,3 +13,4 @@ mod platform;
 mod rss;
 mod rules;
 mod runs;
+mod vf;

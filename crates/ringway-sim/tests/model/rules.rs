@@ -1,6 +1,6 @@
 //! For each rule, drivers that break it and nothing else.
 
-use crate::driver::*;
+use crate::{driver::*, vf};
 use ringway_core::{Barrier, Space, Width};
 use ringway_sim::{CardConfig, Fault, Grade, Module, Part, Rule, Rule::*};
 
@@ -57,6 +57,30 @@ fn refilling(rewrite: impl FnOnce(&mut Driver, [u64; 2])) -> Driver {
 
 #[rustfmt::skip]
 const ERRORS: &[Mistake] = &[
+    (I17, || after(vf::running(Part::X550), |driver| driver.set(FCTRL, 1 << 9))),
+    (N5, || vf::sending(vf::running(Part::X550), 60 | EOP | IFCS)),
+    (N5, || after(vf::running(Part::X550), |driver| driver.set(SRRCTL, 2))),
+    (N6, || {
+        let driver = after(vf::running(Part::X540), |driver| driver.set(0x2038, HEAD as u32 | 1));
+        vf::sending(vf::with_context(driver), whole(60) | vf::CC)
+    }),
+    (N7, || vf::sending(vf::running(Part::X550), whole(60) | vf::CC)),
+    (N7, || vf::sending(vf::with_context(vf::running(Part::X550)), whole(60))),
+    (V1, || vf::started(vf::new(Part::X550))),
+    (V1, || vf::started(after(vf::new(Part::X550), vf::reset))),
+    (V1, || {
+        after(vf::new(Part::X550), |driver| {
+            driver.set(CTRL, 1 << 26);
+            vf::request(driver, &[1]);
+        })
+    }),
+    (V2, || after(vf::running(Part::X550), |driver| driver.set(vf::MESSAGE, 1))),
+    (V2, || {
+        after(vf::running(Part::X550), |driver| {
+            driver.set(vf::MAILBOX, 4);
+            driver.set(vf::MAILBOX, 1);
+        })
+    }),
     (I1, || after(Driver::new(), |d| { d.command(0); d.get(STATUS); })),
     (I1, || then(|d| { d.card.write(Space::Config, 0x44, Width::U16, 3, d.now); d.get(STATUS); })),
     (I1, || after(Driver::new(), |d| d.command(2)).started()),
@@ -139,6 +163,7 @@ const ERRORS: &[Mistake] = &[
 
 #[rustfmt::skip]
 const WARNINGS: &[Mistake] = &[
+    (N7, || vf::sending(vf::running(Part::X540), whole(60))),
     (I4, || then(|d| { d.reset(); d.set(CTRL, 1 << 26); d.sleep(999); d.get(CTRL); })),
     (I6, || Driver::forgetting(EIMC)),
     (I6, || Driver::flipping(EIMC, 1 << 31)),

@@ -40,7 +40,7 @@ struct Input {
     window: Window,
 }
 
-/// Makes a lane for each port. Its transmit queue on each output has the input's number.
+/// Makes a lane for each port. It takes the next free transmit queue of each of its outputs.
 pub fn lanes(
     context: &Context,
     ports: &[Port],
@@ -56,17 +56,26 @@ pub fn lanes(
     // All inputs first, because starting an output empties its file.
     let inputs = ports.iter().map(start_input).collect::<Result<Vec<_>>>()?;
     let ids = (0..).map(PortId::new);
-    let lane = |(input, id)| RingLane::new(input, Verdicts::new(id, allowed(id)), ports, batch);
+    let mut taken = vec![0; ports.len()];
+    let lane = |(input, id)| {
+        RingLane::new(input, Verdicts::new(id, allowed(id)), ports, &mut taken, batch)
+    };
     zip(inputs, ids).map(lane).collect()
 }
 
 impl RingLane {
-    fn new(input: Input, verdicts: Verdicts, ports: &[Port], batch: usize) -> Result<Self> {
+    fn new(
+        input: Input,
+        verdicts: Verdicts,
+        ports: &[Port],
+        taken: &mut [u16],
+        batch: usize,
+    ) -> Result<Self> {
         let (mut rings, mut outputs) = (Vec::new(), Vec::new());
         for port in verdicts.allowed.iter() {
             let shared = ports[port.index()].shared();
-            let (queue, ring) =
-                shared.start_closed_tx(verdicts.input.index() as u16, &input.window)?;
+            let (queue, ring) = shared.start_closed_tx(taken[port.index()], &input.window)?;
+            taken[port.index()] += 1;
             outputs.push(Output { queue, port, max_frame: max_frame(&shared.config) });
             rings.push(ring);
         }

@@ -142,6 +142,7 @@ fn describe<F: Format, const N: usize>(
         } else {
             _mm256_slli_epi32::<PAYLOAD_SHIFT>(length)
         };
+        let payload = _mm256_or_si256(payload, _mm256_set1_epi32((F::WHOLE_FRAME >> 32) as i32));
         let fields =
             [_mm256_unpacklo_epi32(command, payload), _mm256_unpackhi_epi32(command, payload)];
         write_group(group, addresses, fields);

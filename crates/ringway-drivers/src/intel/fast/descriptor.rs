@@ -11,12 +11,14 @@ pub const RX_DONE: u64 = 1 << 0;
 pub const RX_END_OF_PACKET: u64 = 1 << 1;
 const RX_LENGTH_SHIFT: u32 = 32;
 
+const TX_TYPE_CONTEXT: u64 = 0b10 << 20;
 const TX_TYPE_DATA: u64 = 0b11 << 20;
 const TX_END_OF_PACKET: u64 = 1 << 24;
 const TX_INSERT_CRC: u64 = 1 << 25;
 const TX_REPORT_STATUS: u64 = 1 << 27;
 const TX_ADVANCED: u64 = 1 << 29;
 const TX_DONE: u64 = 1 << 32;
+const TX_CHECK_CONTEXT: u64 = 1 << 39;
 pub const TX_PAYLOAD_LENGTH_SHIFT: u32 = 46;
 
 /// A layout of descriptors.
@@ -25,6 +27,8 @@ pub trait Format: Send + 'static {
     const IS_LEGACY: bool;
     /// The bits for a whole frame in one descriptor. Padding needs the CRC inserted (rule T8).
     const WHOLE_FRAME: u64;
+    /// Whether a transmit ring must start with [`describe_context`].
+    const NEEDS_CONTEXT: bool = false;
 }
 
 pub struct Legacy;
@@ -39,6 +43,15 @@ pub struct Advanced;
 impl Format for Advanced {
     const WHOLE_FRAME: u64 = Legacy::WHOLE_FRAME | TX_TYPE_DATA | TX_ADVANCED;
     const IS_LEGACY: bool = false;
+}
+
+/// Advanced descriptors on a virtual function, where each frame names a context (rule N7).
+pub struct Virtual;
+
+impl Format for Virtual {
+    const WHOLE_FRAME: u64 = Advanced::WHOLE_FRAME | TX_CHECK_CONTEXT;
+    const IS_LEGACY: bool = false;
+    const NEEDS_CONTEXT: bool = true;
 }
 
 /// Less than an Ethernet header is no frame.
@@ -84,6 +97,14 @@ impl WriteBack {
 pub fn describe_null(descriptor: &Descriptor, address: u64) {
     descriptor.set(ADDRESS, address);
     descriptor.set(FIELDS, Legacy::WHOLE_FRAME);
+}
+
+/// Writes a context that says only how long an Ethernet header is. The queue keeps it for good.
+pub fn describe_context(descriptor: &Descriptor) {
+    const HEADER_LENGTH: u64 = 14 << 9;
+    const NO_TRANSPORT: u64 = 0b11 << 11;
+    descriptor.set(0, HEADER_LENGTH);
+    descriptor.set(FIELDS, TX_ADVANCED | TX_TYPE_CONTEXT | NO_TRANSPORT);
 }
 
 pub fn is_null(descriptor: &Descriptor) -> bool {

@@ -1,6 +1,6 @@
 //! Both rings against a device that writes anything into descriptors.
 
-use super::descriptor::{Advanced, Codec, Format, Legacy, Portable};
+use super::descriptor::{Advanced, Codec, Format, Legacy, Portable, Virtual};
 use super::{ReceiveLimits, RxRing, TxRing, tails_only::TailsOnly};
 use alloc::{sync::Arc, vec::Vec};
 use ringway_core::{
@@ -17,6 +17,7 @@ const RING_SIZE: usize = 96;
 pub fn fuzz_rings(memory: &Arc<dyn DmaAllocator>, script: &[u8]) {
     let mut config = Config::default();
     compare::<Advanced>(memory, &config, ReceiveLimits::exact(&config), script);
+    compare::<Virtual>(memory, &config, ReceiveLimits::exact(&config), script);
     // Frames of over 2,048 bytes span two descriptors.
     config.mtu = 2600;
     compare::<Legacy>(

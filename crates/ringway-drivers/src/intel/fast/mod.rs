@@ -10,6 +10,7 @@ mod exploration;
 #[cfg(any(test, feature = "fuzzing"))]
 mod fuzz;
 mod limits;
+mod packed_tx;
 mod rx;
 #[cfg(any(test, feature = "fuzzing"))]
 mod tails_only;
@@ -17,10 +18,11 @@ mod tx;
 
 pub use closed_rx::ClosedRxRing;
 pub use closed_tx::ClosedTxRing;
-pub use descriptor::{Advanced, Format, Legacy};
+pub use descriptor::{Advanced, Format, Legacy, Virtual};
 #[cfg(feature = "fuzzing")]
 pub use fuzz::fuzz_rings;
 pub use limits::ReceiveLimits;
+pub use packed_tx::PackedTxRing;
 pub use rx::RxRing;
 pub use tx::TxRing;
 

@@ -1,7 +1,7 @@
 //! The transmit ring.
 
 use super::GROUP;
-use super::descriptor::{Codec, Format, Portable, is_sent, request_report};
+use super::descriptor::{Codec, Format, Portable, describe_context, is_sent, request_report};
 use alloc::{boxed::Box, sync::Arc};
 use core::marker::PhantomData;
 use ringway_core::{
@@ -29,7 +29,10 @@ impl<F: Format> TxRing<F> {
         pool: &Pool,
         config: &Config,
     ) -> Result<(Self, DmaHold)> {
-        let (buffers, hold) = BufferRing::new(descriptors, pool, max_frame(config))?;
+        let (mut buffers, hold) = BufferRing::new(descriptors, pool, max_frame(config))?;
+        if F::NEEDS_CONTEXT {
+            describe_context(buffers.pass_first()); // It goes with the first frames (rule R6).
+        }
         let (tally, max_frame) = (Arc::default(), max_frame(config) as u16);
         Ok((Self { buffers, tail, tally, max_frame, format: PhantomData }, hold))
     }
@@ -121,6 +124,9 @@ impl<F: Format> TxRing<F> {
     /// Writes descriptors for the first `N` frames, unless they lack room or have a wrong length.
     #[inline(always)]
     fn put<const N: usize>(&mut self, batch: &mut Batch, codec: impl Codec, reports: bool) -> bool {
+        if F::NEEDS_CONTEXT && self.room() < N {
+            return false;
+        }
         let max_frame = self.max_frame;
         let bytes = self.buffers.accept::<N>(
             batch,
@@ -136,10 +142,10 @@ impl<F: Format> TxRing<F> {
         bytes.map(|bytes| self.tally.count(N, bytes)).is_some()
     }
 
-    /// One descriptor stays unused (rule R5).
+    /// One descriptor stays unused (rule R5), and one more is the context's until that has been read.
     #[inline(always)]
     fn room(&self) -> usize {
-        self.buffers.vacant() - 1
+        self.buffers.vacant() - 1 - usize::from(F::NEEDS_CONTEXT)
     }
 
     /// Frees the buffers of each whole burst that has left, for one descriptor read apiece.

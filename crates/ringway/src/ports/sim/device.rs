@@ -60,7 +60,20 @@ impl Device for Simulated {
         if let Some(replay) = self.wired.wires().input.replay() {
             count_drops(&mut drops, Cause::Truncated, replay.truncated());
         }
+        // A VF cannot see what its card drops, but a replay must account for every frame.
+        if let Some((_, totals)) = self.wired.vf() {
+            count_drops(&mut drops, Cause::TooLong, totals.rx_too_long);
+            count_drops(&mut drops, Cause::Missed, totals.rx_missed + totals.rx_no_descriptor);
+        }
         Ok(drops)
+    }
+
+    fn remarks(&self) -> Vec<String> {
+        let mut remarks = self.driver.remarks();
+        // The driver cannot ask whether its PF checks sources, and warns in any case.
+        let checks_source = self.wired.vf().is_some_and(|(vf, _)| vf.checks_source);
+        remarks.retain(|remark| checks_source || !remark.contains("spoofchk"));
+        remarks
     }
 
     fn follows_spread(&self) -> bool {

@@ -1,4 +1,4 @@
-//! `sim`: the real ixgbe driver on a modelled card in this process.
+//! `sim`: the real ixgbe or ixgbevf driver on a modelled card in this process.
 //!
 //! The card has no thread. It takes a step whenever the program uses the port, which makes a
 //! replay repeatable.
@@ -16,7 +16,9 @@ use super::Opened;
 use crate::{Config, Context, ErrorKind, MacAddress, Result};
 use options::{Incoming, Options};
 use ringway_core::{error, rss};
-use ringway_sim::{CableEnd, CardConfig, Generator, InProcess, Recording, Replay, Source, cable};
+use ringway_sim::{
+    CableEnd, CardConfig, Generator, InProcess, Recording, Replay, Source, Vf, cable,
+};
 use sorted::Sorted;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -36,9 +38,11 @@ struct Cable {
 }
 
 pub fn open(context: &Context, options: &str, config: &Config) -> Result<Opened> {
-    let Options { incoming, tx, mac, part, faults, seed } = options.parse()?;
+    let Options { incoming, tx, mac, part, vf, faults, seed } = options.parse()?;
     let mac = mac.unwrap_or_else(|| context.rack.next_address());
-    let card = CardConfig { part, mac, faults, seed, ..CardConfig::default() };
+    let part = part.or(vf.map(|_| Vf::USUAL_PART)).unwrap_or_default();
+    let card = CardConfig { part, vf, mac, faults, seed, ..CardConfig::default() };
+    card.check()?;
     let card = Arc::new(InProcess::new(card, context.memory.clone()));
     let memory = context.memory.attach(card.clone())?;
 

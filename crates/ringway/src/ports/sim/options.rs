@@ -2,7 +2,7 @@
 
 use crate::{Error, ErrorKind, MacAddress, Result};
 use ringway_core::error;
-use ringway_sim::{Fault, Part};
+use ringway_sim::{Fault, Part, Vf};
 use std::{path::PathBuf, str::FromStr};
 
 #[derive(Default)]
@@ -10,7 +10,8 @@ pub struct Options {
     pub incoming: Incoming,
     pub tx: Option<PathBuf>,
     pub mac: Option<MacAddress>,
-    pub part: Part,
+    pub part: Option<Part>,
+    pub vf: Option<Vf>,
     pub faults: Vec<Fault>,
     pub seed: u64,
 }
@@ -61,7 +62,9 @@ impl Options {
             ("tx", file) => self.tx = Some(path(file)),
             ("cable", name) => self.incoming = Incoming::Cable(name.to_owned()),
             ("mac", address) => self.mac = Some(unicast(address)?),
-            ("part", name) => self.part = name.parse()?,
+            ("part", name) => self.part = Some(name.parse()?),
+            ("vf", "") => self.vf = Some(Vf::TRUSTED),
+            ("vf", kind) => self.vf = Some(kind.parse()?),
             ("fault", name) => self.faults.push(name.parse()?),
             ("seed", number) => match number.parse() {
                 Ok(seed) => self.seed = seed,
@@ -70,8 +73,8 @@ impl Options {
             _ => {
                 return refuse(
                     format!("{key:?} is not an option of sim"),
-                    "use gen, rx=FILE, tx=FILE, cable=NAME, mac=ADDRESS, part=NAME, fault=NAME or \
-                     seed=N, and write a comma in a file's name twice",
+                    "use gen, rx=FILE, tx=FILE, cable=NAME, mac=ADDRESS, part=NAME, vf, fault=NAME \
+                     or seed=N, and write a comma in a file's name twice",
                 );
             }
         }

@@ -5,7 +5,8 @@ use crate::queue::NAP;
 use crate::{Error, Result, Time};
 use ringway_core::Upcoming;
 use ringway_sim::{
-    CableEnd, Discard, Generator, InProcess, Recording, Replay, Silence, Sink, Source, Violation,
+    CableEnd, Discard, Generator, InProcess, Recording, Replay, Silence, Sink, Source, Totals, Vf,
+    Violation,
 };
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::{thread, time::Duration};
@@ -151,6 +152,11 @@ impl Wired {
             Next::Known(upcoming) => upcoming,
             Next::NotBefore(time) => Upcoming::At(time),
         })
+    }
+
+    /// If the card is a virtual function, what its PF allows and what has happened on its wire.
+    pub fn vf(&self) -> Option<(Vf, Totals)> {
+        self.card.with_card(|card| Some((card.config().vf?, card.totals())))
     }
 
     /// Flushes the output file, and returns whether a pipe's reader lags.

@@ -2,7 +2,7 @@
 //!
 //! Its descriptor bits are written out again here, so that it does not share a mistake.
 
-use alloc::{collections::VecDeque, format, string::String, vec::Vec};
+use alloc::{collections::VecDeque, format, string::String};
 use ringway_core::Descriptors;
 
 const RX_WHOLE_FRAME: u64 = 0b11;
@@ -41,6 +41,9 @@ pub struct Output {
     pub queue: Queue,
     /// Whether a descriptor asked for the head, and it has not been written since.
     pub owes_head: bool,
+    /// On a VF: whether it has had its context, and the descriptors whose done bits are to come.
+    pub has_context: bool,
+    pub owes_done: VecDeque<usize>,
     /// Descriptors since the last that asked for the head.
     pub unreported: usize,
     /// The slots of the frames that the function sent here and that have not left, in order.
@@ -96,11 +99,10 @@ pub fn transmit(
 /// Every slot that the receiver may write must be nobody else's.
 pub fn check_owners(
     rx: Queue,
-    outputs: &[Output],
+    sending: &[usize],
     unseen: &VecDeque<usize>,
     size: usize,
 ) -> Verdict {
-    let sending: Vec<_> = outputs.iter().flat_map(|output| output.queue.owned(size)).collect();
     let is_shared = |slot| sending.contains(&slot) || unseen.contains(&slot);
     require(!rx.owned(size).any(is_shared), "a buffer has two owners")?;
     require(!unseen.iter().any(|slot| sending.contains(slot)), "a buffer has two owners")

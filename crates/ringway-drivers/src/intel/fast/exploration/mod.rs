@@ -2,6 +2,7 @@
 //! rules allow. docs/engines.md says what that proves and what it assumes.
 
 mod device;
+mod packed;
 mod world;
 
 use alloc::{format, string::String, vec, vec::Vec};
@@ -52,8 +53,12 @@ fn has_cycle(onward: &[Vec<usize>]) -> bool {
 }
 
 fn holds_for(size: usize, intervals: &[usize], outputs: usize) {
+    holds_with(size, intervals, outputs, false);
+}
+
+fn holds_with(size: usize, intervals: &[usize], outputs: usize, is_packed: bool) {
     for &interval in intervals {
-        let shape = Shape { size, interval, outputs };
+        let shape = Shape { size, interval, outputs, is_packed };
         let states = explore(shape, None).unwrap_or_else(|why| panic!("{shape:?}: {why}"));
         std::println!("{shape:?}: {states} states");
     }
@@ -78,6 +83,31 @@ fn three_outputs() {
 }
 
 #[test]
+fn one_virtual_function() {
+    holds_with(4, &[1, 2, 4], 1, true);
+    holds_with(5, &[2], 1, true);
+}
+
+#[test]
+fn two_virtual_functions() {
+    holds_with(3, &[1, 2], 2, true);
+}
+
+#[test]
+fn planted_bugs_are_caught_on_virtual_functions() {
+    for (bug, symptom) in [
+        (Bug::RecyclesOnlyWithFrames, "wedged"),
+        (Bug::SkipsNothing, "not the frame that is due"),
+        (Bug::ForgetsTheContext, "a tail passed the head"),
+        (Bug::TrustsStaleDoneBits, "two owners"),
+    ] {
+        let shape = Shape { size: 4, interval: 2, outputs: 1, is_packed: true };
+        let why = explore(shape, Some(bug)).unwrap_err();
+        assert!(why.contains(symptom), "{bug:?}: {why}");
+    }
+}
+
+#[test]
 fn planted_bugs_are_caught() {
     for (bug, symptom) in [
         (Bug::RecyclesOnlyWithFrames, "wedged"),
@@ -85,7 +115,8 @@ fn planted_bugs_are_caught() {
         (Bug::NeverAsksForTheHead, "wedged"),
         (Bug::SkipsNothing, "not the frame that is due"),
     ] {
-        let why = explore(Shape { size: 4, interval: 2, outputs: 2 }, Some(bug)).unwrap_err();
+        let shape = Shape { size: 4, interval: 2, outputs: 2, is_packed: false };
+        let why = explore(shape, Some(bug)).unwrap_err();
         assert!(why.contains(symptom), "{bug:?}: {why}");
     }
 }

@@ -1,8 +1,12 @@
 //! The real ring on plain memory, put into any saved state and taken one step further.
 
+use super::super::packed_tx::{PackedTxRing, Progress};
 use super::super::{ClosedRxRing, ClosedTxRing, ReceiveLimits, tails_only::TailsOnly};
 use super::device::{self, Output, Queue, Verdict, length_in, require};
-use alloc::{collections::VecDeque, string::String, string::ToString, sync::Arc, vec, vec::Vec};
+use super::packed::{self, Watched};
+use alloc::{
+    boxed::Box, collections::VecDeque, string::String, string::ToString, sync::Arc, vec, vec::Vec,
+};
 use core::iter;
 use ringway_core::{ClosedRing, Config, Descriptors, DmaHold, Doorbell, Extent, Window, new_pool};
 use std::sync::Mutex;
@@ -12,6 +16,8 @@ pub struct Shape {
     pub size: usize,
     pub interval: usize,
     pub outputs: usize,
+    /// Whether the outputs are virtual functions, with done bits and no null descriptors.
+    pub is_packed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,6 +29,10 @@ pub enum Bug {
     NeverAsksForTheHead,
     /// Every frame goes to every output.
     SkipsNothing,
+    /// A packed ring has no descriptor to spare for its context.
+    ForgetsTheContext,
+    /// A packed ring takes its frames for sent as soon as it has described them.
+    TrustsStaleDoneBits,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -32,6 +42,8 @@ pub struct State {
     memory: Vec<u64>,
     rx: Queue,
     outputs: Vec<Output>,
+    /// What each packed ring remembers.
+    progress: Vec<Progress>,
     /// The slots of the frames that have arrived and that the function has not seen, in order.
     unseen: VecDeque<usize>,
     size: usize,
@@ -54,6 +66,8 @@ pub enum Step {
     Transmit(usize),
     /// A write-back that was asked for. It comes at any time, with the head as it is by then (N4).
     WriteHead(usize),
+    /// The oldest done bit that was asked for, however late.
+    WriteDone(usize),
     /// The engine takes up to `most` frames. Each bit of `verdicts` is one frame on one output.
     Poll {
         most: usize,
@@ -72,6 +86,9 @@ pub struct World {
     shape: Shape,
     bug: Option<Bug>,
     ring: ClosedRing,
+    packed: Vec<Watched>,
+    /// The descriptors of each transmit ring.
+    tx_size: usize,
     buffers: Vec<u64>,
     /// In the order of `State::memory`.
     memory: Vec<Descriptors>,
@@ -100,19 +117,31 @@ impl World {
             ReceiveLimits::exact(&config),
         )
         .unwrap();
-        let (mut holds, mut outputs) = (vec![hold], Vec::new());
+        let (mut holds, mut outputs, mut packed) = (vec![hold], Vec::new(), Vec::new());
+        let has_spare = shape.is_packed && bug != Some(Bug::ForgetsTheContext);
+        let tx_size = shape.size + usize::from(has_spare);
         for output in 0..shape.outputs {
-            let own = [allocate(shape.size), allocate(1)];
+            let own = [allocate(tx_size), allocate(1)];
             let mut seen = own.clone();
             if bug == Some(Bug::IgnoresLastOutput) && output > 0 {
                 seen[1] = memory[2].clone();
             }
             let tail = doorbell(1 + output);
-            let (tx, hold) =
-                ClosedTxRing::new(seen, tail, &window, &config, shape.interval).unwrap();
+            if shape.is_packed {
+                let [ring, _] = seen;
+                (0..tx_size).for_each(|index| packed::mark_done(&ring, index));
+                let (tx, hold) =
+                    PackedTxRing::new(ring, tail, &window, &config, shape.interval).unwrap();
+                packed.push(Watched::new(tx));
+                holds.push(hold);
+                outputs.push(Box::new(packed[output].clone()) as _);
+            } else {
+                let (tx, hold) =
+                    ClosedTxRing::new(seen, tail, &window, &config, shape.interval).unwrap();
+                holds.push(hold);
+                outputs.push(tx.start());
+            }
             memory.extend(own);
-            holds.push(hold);
-            outputs.push(tx.start());
         }
         let buffers = window.buffers().to_vec();
         let ring = ClosedRing::new(window, rx.start().unwrap(), outputs);
@@ -122,10 +151,11 @@ impl World {
             memory: Vec::new(),
             rx: Queue::default(),
             outputs: vec![Output::default(); shape.outputs],
+            progress: Vec::new(),
             unseen: VecDeque::new(),
             size: shape.size,
         };
-        let world = Self { shape, bug, ring, buffers, memory, tails, holds };
+        let world = Self { shape, bug, ring, packed, tx_size, buffers, memory, tails, holds };
         world.apply_tails(&mut state).unwrap();
         world.save(&mut state);
         (world, state)
@@ -140,6 +170,7 @@ impl World {
         for (index, output) in state.outputs.iter().enumerate() {
             steps.extend((output.queue.head != output.queue.tail).then_some(Step::Transmit(index)));
             steps.extend(output.owes_head.then_some(Step::WriteHead(index)));
+            steps.extend(output.owes_done.front().map(|_| Step::WriteDone(index)));
         }
         // One more than there are, so that the ring has to find their end by itself.
         for most in 1..=state.unseen.len() + 1 {
@@ -161,12 +192,18 @@ impl World {
             Step::Transmit(index) => {
                 let ring = &self.memory[1 + 2 * index];
                 let output = &mut state.outputs[index];
-                device::transmit(output, ring, &self.buffers, self.shape.interval)?;
+                let transmit =
+                    if self.shape.is_packed { packed::transmit } else { device::transmit };
+                transmit(output, ring, &self.buffers, self.shape.interval)?;
                 output.owes_head &= self.bug != Some(Bug::NeverAsksForTheHead);
             }
             Step::WriteHead(index) => {
                 self.memory[2 + 2 * index][0].set(0, state.outputs[index].queue.head as u64);
                 state.outputs[index].owes_head = false;
+            }
+            Step::WriteDone(index) => {
+                let done = state.outputs[index].owes_done.pop_front().unwrap();
+                packed::mark_done(&self.memory[1 + 2 * index], done);
             }
             Step::Poll { most, verdicts } => self.poll(&mut state, most, verdicts)?,
         }
@@ -174,13 +211,25 @@ impl World {
         if let Step::Poll { .. } = step {
             self.check_untouched(before, &state)?;
         }
-        device::check_owners(state.rx, &state.outputs, &state.unseen, state.size)?;
+        device::check_owners(state.rx, &self.sending(&state), &state.unseen, state.size)?;
         Ok(state)
+    }
+
+    /// The slots whose buffers an output may still read.
+    fn sending(&self, state: &State) -> Vec<usize> {
+        let outputs = state.outputs.iter();
+        match self.shape.is_packed {
+            true => outputs.flat_map(|output| output.due.clone()).collect(),
+            false => outputs.flat_map(|output| output.queue.owned(state.size)).collect(),
+        }
     }
 
     /// The calls that the ring engine makes in one poll.
     fn poll(&mut self, state: &mut State, most: usize, verdicts: u32) -> Verdict {
         let failed = |error: ringway_core::Error| error.to_string();
+        if self.bug == Some(Bug::TrustsStaleDoneBits) {
+            self.recycle_on_stale_bits();
+        }
         let frames = match self.bug {
             Some(Bug::RecyclesOnlyWithFrames) => self.ring.harvest(most),
             _ => self.ring.receive(most),
@@ -188,14 +237,12 @@ impl World {
         let frames = frames.map_err(failed)?;
         if frames > 0 {
             let slots: Vec<_> = (self.ring.window.first()..).take(frames).collect();
+            let owned: Vec<_> = state.rx.owned(state.size).chain(self.sending(state)).collect();
             for (frame, &slot) in self.ring.window.frames().zip(&slots) {
                 let is_next =
                     state.unseen.pop_front() == Some(slot) && frame.len() == length_in(slot);
                 require(is_next, "the function saw a frame out of turn")?;
-                let mut queues =
-                    iter::once(state.rx).chain(state.outputs.iter().map(|it| it.queue));
-                let is_shared = queues.any(|queue| queue.owned(state.size).any(|it| it == slot));
-                require(!is_shared, "a buffer has two owners")?;
+                require(!owned.contains(&slot), "a buffer has two owners")?;
             }
             for (index, output) in state.outputs.iter_mut().enumerate() {
                 let goes = |frame: usize| verdicts >> (frame * self.shape.outputs + index) & 1 == 1;
@@ -215,35 +262,48 @@ impl World {
         self.apply_tails(state)
     }
 
+    /// Lets the ring see done bits that the device has not written.
+    fn recycle_on_stale_bits(&mut self) {
+        let descriptors = || self.memory[1..].iter().flat_map(|ring| ring.iter());
+        let words: Vec<_> = descriptors().map(|it| it.get(1)).collect();
+        descriptors().for_each(|it| it.set(1, u64::MAX));
+        self.ring.recycle().unwrap();
+        descriptors().zip(words).for_each(|(it, word)| it.set(1, word));
+    }
+
     fn apply_tails(&self, state: &mut State) -> Verdict {
         for (queue, tail) in self.tails.lock().unwrap().drain(..) {
-            let queue =
-                if queue == 0 { &mut state.rx } else { &mut state.outputs[queue - 1].queue };
-            queue.move_tail(tail, state.size)?;
+            match queue {
+                0 => state.rx.move_tail(tail, state.size)?,
+                _ => state.outputs[queue - 1].queue.move_tail(tail, self.tx_size)?,
+            }
         }
         Ok(())
     }
 
     /// The driver must leave alone the descriptors that the device owns (rule R7).
     fn check_untouched(&self, before: &State, after: &State) -> Verdict {
-        let size = self.shape.size;
-        let rings = iter::once(0).chain((0..).map(|output| size + output * (size + 1)));
+        let (size, tx_size) = (self.shape.size, self.tx_size);
+        let outputs = (0..).map(|output| (size + output * (tx_size + 1), tx_size));
+        let rings = iter::once((0, size)).chain(outputs);
         let queues = iter::once(before.rx).chain(before.outputs.iter().map(|it| it.queue));
         let mut owned = queues
             .zip(rings)
-            .flat_map(|(queue, at)| queue.owned(size).map(move |slot| 2 * (at + slot)));
+            .flat_map(|(queue, (at, size))| queue.owned(size).map(move |slot| 2 * (at + slot)));
         let is_same = |word: usize| before.memory[word..word + 2] == after.memory[word..word + 2];
         require(owned.all(is_same), "a descriptor was changed under the device")
     }
 
     fn save(&self, state: &mut State) {
         state.position = self.ring.position();
+        state.progress = self.packed.iter().map(Watched::progress).collect();
         let descriptors = self.memory.iter().flat_map(|ring| ring.iter());
         state.memory = descriptors.flat_map(|it| [it.get(0), it.get(1)]).collect();
     }
 
     fn restore(&mut self, state: &State) {
         self.ring.set_position(state.position);
+        self.packed.iter().zip(&state.progress).for_each(|(ring, it)| ring.restore(it));
         let descriptors = self.memory.iter().flat_map(|ring| ring.iter());
         for (descriptor, words) in descriptors.zip(state.memory.chunks(2)) {
             descriptor.set(0, words[0]);
