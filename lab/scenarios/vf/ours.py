@@ -1,5 +1,7 @@
 """Ringway's ixgbevf driver, through the guest's VFIO."""
 
+import re
+
 from rig import SEEDS, Card, Forwarder, Guest, check, check_equal, check_frames, make_frames
 
 from ..devices import suite
@@ -8,12 +10,10 @@ from ..devices.kind import Kind
 
 def bind(guest: Guest, cards: list[Card]) -> None:
     guest.run("modprobe vfio-pci; " + "; ".join(f"ringway bind {it.address}" for it in cards))
-    rows = guest.run("ringway devices").out.splitlines()
-    is_listed = [
-        any(card.address in row and f"Intel {card.part.upper()} VF" in row for row in rows)
-        for card in cards
-    ]
-    check("`ringway devices` names each VF", all(is_listed), "\n".join(rows))
+    listing = guest.run("ringway devices").out
+    supported = re.findall(r"(?m)^(\S+) +\S+ +vfio-pci .* yes ", listing)
+    claim = "`ringway devices` lists each VF as bound and supported"
+    check_equal(claim, supported, [card.address for card in cards])
     doctor = guest.attempt(f"ringway doctor {cards[-1].address}")
     check("`ringway doctor` finds a bound VF ready", doctor.status == 0, doctor)
 
