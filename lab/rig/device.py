@@ -25,5 +25,7 @@ class Nic(Device):
     properties: dict[str, str | int | bool] = field(default_factory=dict)
     # Without a PCIe port of its own it sits on the root bus, as a conventional PCI device.
     is_express: bool = True
+    # A TAP with several queues, in place of its wire. See join-cable.
+    tap: str = ""
     # Its id in QEMU, and its socket's name.
     name: str = field(init=False, default="")

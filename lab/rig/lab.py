@@ -39,7 +39,9 @@ class Lab:
             for number, nic in enumerate(machine.nics):
                 nic.name = f"nic{number}"
                 stack.enter_context(closing(nic.wire)).listen(directory / f"{nic.name}.sock")
-            command = self.tools.qemu(directory, machine.borrowed) + machine.arguments(terminal)
+            has_taps = any(nic.tap for nic in machine.nics)
+            command = self.tools.qemu(directory, machine.borrowed, has_taps)
+            command += machine.arguments(terminal)
             qemu = stack.enter_context(running(command, directory / "qemu.log", terminal))
             guest.processes["QEMU"] = qemu
             guest.processes.update({f"the model of {it.name}": it.process for it in models})

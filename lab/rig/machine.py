@@ -19,6 +19,8 @@ KERNEL_ARGUMENTS = [
 FAR_BUS = 0x80
 # Conventional devices count down from here, away from the slots that QEMU hands out.
 LAST_FREE_SLOT = 0x1E
+TAP_QUEUES = 4
+JOIN_CABLE = "/host/checkout/lab/rig/join-cable"
 
 
 @dataclass
@@ -123,7 +125,9 @@ class Machine:
                 place = {"bus": f"{nic.name}-slot"}
                 nic.address = f"0000:{last_bus['pcie.0']:02x}:00.0"
                 yield "-device", f"pcie-root-port,id={place['bus']},chassis={128 + number}"
-            yield "-netdev", f"stream,id={nic.name}-wire,addr.type=unix,addr.path={nic.name}.sock"
+            socket = f"stream,addr.type=unix,addr.path={nic.name}.sock"
+            tap = f"tap,ifname={nic.tap},queues={TAP_QUEUES},script={JOIN_CABLE},downscript=no"
+            yield "-netdev", f"{tap if nic.tap else socket},id={nic.name}-wire"
             names = {"driver": nic.driver, "id": nic.name, "netdev": f"{nic.name}-wire"}
             settings = {"mac": nic.mac, "romfile": "", **nic.properties}
             yield "-device", json.dumps(names | place | settings)

@@ -25,6 +25,7 @@ PACKAGES = [
 # What it takes to mount the root. The guest loads any other module from there.
 BOOT_MODULES = ["9pnet_virtio", "9p", "overlay"]
 BORROWED = "/host/borrowed"
+TUN = "/dev/net/tun"
 BUILD_PATIENCE = 2 * 3600
 
 
@@ -36,12 +37,13 @@ class Tools:
     ringway: Path
     port_suite: Path
 
-    def qemu(self, directory: Path, borrowed: Sequence[Path]) -> list[str]:
-        """The start of a command that runs QEMU in `directory`, with no network."""
+    def qemu(self, directory: Path, borrowed: Sequence[Path], has_taps: bool) -> list[str]:
+        """The start of a command that runs QEMU in `directory`, in a network of its own."""
         # The guest must see its files as root's, whoever installed them.
         user = ["--unshare-user", "--uid", "0", "--gid", "0"] if os.geteuid() else []
+        taps = ["--dev-bind", TUN, TUN, *["--cap-add", "CAP_NET_ADMIN"] * bool(user)] * has_taps
         return [
-            *[str(DEBIAN_ROOT), "run", *user, "--dir", "/host", "--tmpfs", "/var/tmp"],
+            *[str(DEBIAN_ROOT), "run", *user, *taps, "--dir", "/host", "--tmpfs", "/var/tmp"],
             *["--ro-bind", str(self.root), "/host/root"],
             *["--ro-bind", str(CHECKOUT), "/host/checkout"],
             *["--ro-bind", str(self.ringway), "/host/ringway"],

@@ -15,7 +15,10 @@ const QUEUES: RangeInclusive<u16> = 1..=16;
 /// What decides a frame's receive queue.
 ///
 /// Either way both directions of a flow reach the same queue, and frames that are not IP reach
-/// queue 0. Cards and the model also agree with each other on which queue that is.
+/// queue 0. All ports with the same settings agree on which queue that is.
+///
+/// That holds for cards, `sim` and virtio devices with RSS. On any other port, the kernel or the
+/// device's host chooses the queue by a rule of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Spread {
@@ -101,6 +104,17 @@ pub fn check_queues(config: &Config, model: &str, most: u16) -> Result<()> {
     };
     let cause = format!("the {model} can receive on {has}, not on {}", config.queues);
     Err(error(ErrorKind::Unsupported, cause, fix))
+}
+
+/// Refuses a queue on a port that has only those that it was opened with.
+pub fn check_queue(queue: u16, config: &Config) -> Result<()> {
+    let choice = match config.queues {
+        count if queue < count => return Ok(()),
+        1 => "use queue 0".into(),
+        count => format!("choose one from 0 to {}", count - 1),
+    };
+    let fix = format!("{choice}, or open the port with more `queues`");
+    Err(error(ErrorKind::InvalidArgument, format!("it has no queue {queue}"), fix))
 }
 
 /// The longest frame that a port passes: one with a VLAN tag, without its CRC.

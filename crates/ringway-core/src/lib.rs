@@ -35,7 +35,8 @@ pub use buffers::{BufferTable, PREFIX, TableHold};
 pub use cache::prefetch;
 pub use closed_ring::{ClosedRing, ClosedRx, ClosedTx, SKIP_ALL};
 pub use config::{
-    Config, MIN_FRAME, Spread, check_config, check_queues, max_frame, receive_buffer_size,
+    Config, MIN_FRAME, Spread, check_config, check_queue, check_queues, max_frame,
+    receive_buffer_size,
 };
 pub use counters::{CAUSES, Cause, Counters, Drops, Tally, count_drops};
 pub use descriptors::{Descriptor, Descriptors};

@@ -34,6 +34,10 @@ pub trait VirtioTransport: Send {
     /// Settles the features in use.
     fn accept_features(&mut self, features: u64) -> Result<()>;
 
+    /// How many pairs of queues a device that was told to have several has, of which the driver
+    /// will use `wanted`.
+    fn queue_pairs(&mut self, wanted: u16) -> Result<u16>;
+
     /// The size that `queue` will have: `wanted`, unless the device cannot have that.
     fn queue_size(&mut self, queue: u16, wanted: u16) -> Result<u16>;
 

@@ -1,14 +1,14 @@
 //! The checks. Each opens the ports anew.
 
-use crate::Options;
 use crate::station::{BUFFERS, PATIENCE, Station, compare, config, frame, frames, until};
+use crate::{Options, queues};
 use anyhow::{Context as _, Result, bail, ensure};
 use ringway::{Batch, Cause, Config, ErrorKind};
 use std::time::Instant;
 
 type Check = fn(&Options) -> Result<()>;
 
-pub const ALL: [(&str, Check); 10] = [
+pub const ALL: [(&str, Check); 11] = [
     ("every length crosses whole each way, and both ends count the same", every_length),
     ("long frames are delivered whole or counted", long_frames),
     ("what a full ring does not take stays with the caller, in order", full_ring),
@@ -19,6 +19,7 @@ pub const ALL: [(&str, Check); 10] = [
     ("dropped queues give their buffers back, and start again", restart),
     ("without promiscuous mode, own and broadcast frames arrive", own_address),
     ("a sleeper wakes for a single frame, and for all of a burst", interrupts),
+    ("several queues each get their own flows and interrupts, or are refused", queues::several),
 ];
 
 fn tagged(number: usize, len: usize) -> Vec<u8> {

@@ -183,7 +183,7 @@ def prepare(guest: Guest, device: Device) -> None:
 
 def kind(driver: str, check_kind: Callable[[Forwarder], None]) -> Kind:
     make = partial(Nic, driver, is_express=driver == "igb", most_at_once=LOT)
-    return Kind(driver, make, prepare, check=check_kind)
+    return Kind(driver, make, prepare, queues=8 if driver == "igb" else 1, check=check_kind)
 
 
 KINDS = [kind("igb", check_igb), kind("e1000", check_82540), kind("e1000-82545em", check_82545)]

@@ -8,7 +8,7 @@ from rig.card import serving
 from . import suite
 from .kind import Kind
 
-KINDS = [Kind("ixgbe", Card)]
+KINDS = [Kind("ixgbe", Card, queues=16)]
 
 
 def run_on_host(lab: Lab) -> None:

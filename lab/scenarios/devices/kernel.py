@@ -12,6 +12,7 @@ from .kind import Kind
 GUEST_MTU = 3000
 # Without IPv6 the kernel sends nothing of its own.
 QUIET = "echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6"
+SEVERAL = ["--queues=4", "--own-spread"]
 VETH = """
     ip link add near mtu 3500 {0} type veth peer name far mtu 3500 {0}
     ip link set near up; ip link set far up
@@ -19,7 +20,8 @@ VETH = """
 TAPS = """
     ip link add cable up type bridge mcast_snooping 0
     for end in near far; do
-        ip tuntap add $end mode tap; ip link set $end mtu 9000 master cable up
+        ip tuntap add $end mode tap multi_queue
+        ip link set $end mtu 9000 master cable up
     done
 """
 
@@ -31,13 +33,16 @@ def in_namespace(setup: str) -> list[str]:
 
 
 def run_on_host(lab: Lab) -> None:
-    suite.run_on_host(lab, "tap", ["tap:near", "tap:far"], in_namespace(TAPS))
+    suite.run_on_host(lab, "tap", ["tap:near", "tap:far", *SEVERAL], in_namespace(TAPS))
     if os.geteuid() != 0:
         print("not run: xdp on the host, as only root may load an XDP program", flush=True)
         return
     # A veth that has fewer receive queues than its other end has transmit queues refuses XDP.
-    for mode, options in [("copy", ""), ("generic", "numrxqueues 1 numtxqueues 2")]:
-        arguments = ["xdp:near", "xdp:far", "--largest-mtu=3500"]
+    for mode, options, queues in [
+        ("copy", "numrxqueues 4 numtxqueues 4", SEVERAL),
+        ("generic", "numrxqueues 1 numtxqueues 2", ["--queues=1", "--own-spread"]),
+    ]:
+        arguments = ["xdp:near", "xdp:far", "--largest-mtu=3500", *queues]
         suite.run_on_host(lab, f"xdp in {mode} mode", arguments, in_namespace(VETH.format(options)))
 
 

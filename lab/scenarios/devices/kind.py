@@ -27,10 +27,13 @@ class Kind:
     largest_mtu: int = 9000
     # Whether it discards frames that fit no buffer without telling its driver.
     drops_silently: bool = False
+    # The most queues that it has.
+    queues: int = 1
     # Checks of this kind alone, after the common ones. The pair has no cable then.
     check: Callable[[Forwarder], None] = lambda _: None
 
     def suite_flags(self) -> list[str]:
         flags = [f"--largest-mtu={self.largest_mtu}"] + ["--sysfs"] * self.needs_sysfs
         flags += ["--no-interrupts"] * (self.needs_sysfs or not self.has_interrupts)
+        flags += [f"--queues={self.queues}"]
         return flags + ["--silent-drops"] * self.drops_silently

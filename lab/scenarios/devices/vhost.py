@@ -12,6 +12,7 @@ from . import suite
 
 PACKAGES = ["dpdk-dev", "libdpdk-dev"]
 SOCKETS = ["vhost0.sock", "vhost1.sock"]
+QUEUES = 4
 
 
 def run_on_host(lab: Lab) -> None:
@@ -19,9 +20,10 @@ def run_on_host(lab: Lab) -> None:
     with running(testpmd(lab.directory), log) as process:
         try:
             await_text(process, log, "port 1: RX queue number")
+            flags = [f"--queues={QUEUES}", "--own-spread"]
             for layout in ("split", "packed"):
                 ports = [f"vhost-user:{lab.directory / name},ring={layout}" for name in SOCKETS]
-                suite.run_on_host(lab, f"vhost-user with {layout} rings", ports)
+                suite.run_on_host(lab, f"vhost-user with {layout} rings", ports + flags)
             check_death(lab, process)
         except Failure as failure:
             tail = "\n".join(read_log(log).splitlines()[-40:])
@@ -38,8 +40,17 @@ def testpmd(directory: Path) -> list[str]:
         *["stdbuf", "-oL", "dpdk-testpmd", f"--lcores=(0,1)@{cpu}", "--no-pci", "--no-huge"],
         *["-m256", "--no-shconf", "--no-telemetry"],
         *[f"-d/drivers/librte_{name}.so" for name in ("mempool_ring", "net_vhost")],
-        *[f"--vdev=net_vhost{number},iface={name}" for number, name in enumerate(SOCKETS)],
-        *["--", "--total-num-mbufs=8192", "--stats-period=3600"],
+        *[
+            f"--vdev=net_vhost{number},iface={name},queues={QUEUES}"
+            for number, name in enumerate(SOCKETS)
+        ],
+        *[
+            "--",
+            f"--rxq={QUEUES}",
+            f"--txq={QUEUES}",
+            "--total-num-mbufs=8192",
+            "--stats-period=3600",
+        ],
     ]
 
 

@@ -2,8 +2,10 @@
 
 from functools import partial
 
-from rig import Forwarder, Lab, Machine, Nic, check, check_equal
+from rig import Forwarder, Guest, Lab, Machine, Nic, check, check_equal
+from rig.machine import TAP_QUEUES
 
+from . import suite
 from .kind import Kind, bind_to_uio
 
 Properties = dict[str, str | int | bool]
@@ -49,7 +51,11 @@ def run_on_host(lab: Lab) -> None:
     """A guest of its own, for devices that the others' machines must not have."""
     plain, legacy = (Nic(DRIVER, properties, is_express=False) for properties in ({}, LEGACY))
     good = Nic(DRIVER, MODERN)
-    with lab.boot(Machine([plain, legacy, good])) as guest:
+    # Only a TAP gives QEMU's device several queues.
+    several: Properties = MODERN | {"mq": True}
+    rss = [Nic(DRIVER, several | {"rss": True}, tap=f"rss{end}") for end in "ab"]
+    steered = [Nic(DRIVER, several | {"packed": True}, tap=f"steered{end}") for end in "ab"]
+    with lab.boot(Machine([plain, legacy, good, *rss, *steered])) as guest:
         guest.run("modprobe virtio_net; modprobe vfio-pci")
         listed = {it["address"]: it for it in guest.run("ringway devices --json").json()["devices"]}
         rows = [listed[nic.address] for nic in (plain, legacy, good)]
@@ -80,3 +86,15 @@ def run_on_host(lab: Lab) -> None:
         guest.run(f"ringway unbind {good.address}")
         mac = guest.run(f"cat /sys/bus/pci/devices/{good.address}/virtio*/net/*/address").out
         check_equal("Linux drives it again after `unbind`", mac.strip(), good.mac)
+
+        check_queues(guest, "virtio with RSS", rss, "")
+        check_queues(guest, "virtio with several queues", steered, "--own-spread")
+
+
+def check_queues(guest: Guest, name: str, pair: list[Nic], flags: str) -> None:
+    guest.run("; ".join(f"ringway bind {nic.address}" for nic in pair))
+    ports = " ".join(nic.address for nic in pair)
+    outcome = guest.attempt(
+        f"/host/port-suite {ports} --only=several --queues={TAP_QUEUES} {flags}"
+    )
+    suite.judge(name, outcome.status, outcome.out + outcome.err)

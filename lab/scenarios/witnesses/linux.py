@@ -9,12 +9,14 @@ from rig import Card, Guest, Lab, Machine, check, check_equal, make_frames
 
 from .cards import make_pairs, name_of
 from .findings import check_findings
+from .rss import check_spread
 from .segments import segments_in, stream_to
 
 LONGEST_FRAME = 1514
 LONGEST_HEADERS = 14 + 40 + 60
 CRC_BYTES = 4
 PINGS = 3
+QUEUES = 4
 PAYLOAD = random.Random(1).randbytes(400_000)
 PORTS = {4: 5004, 6: 5006}
 OFFLOADS = ["rx-checksumming", "tx-checksumming", "scatter-gather", "tcp-segmentation-offload"]
@@ -65,8 +67,8 @@ def run(lab: Lab) -> None:
         near.peer, far.peer = far, near
         hosts += [near, far]
     cards = [host.card for host in hosts]
-    # With two CPUs the driver uses two queues each way. An IOMMU would cost two messages a frame.
-    with lab.boot(Machine(cards, cpus=2, iommu_bits=None)) as guest:
+    # The driver uses a queue each way for each CPU. An IOMMU would cost two messages a frame.
+    with lab.boot(Machine(cards, cpus=QUEUES, iommu_bits=None)) as guest:
         guest.run("modprobe ixgbe")
         bring_up(guest, hosts)
         for host in hosts:
@@ -76,6 +78,7 @@ def run(lab: Lab) -> None:
         guest.run("; ".join(f"ip -n {it.name} address flush {it.name}" for it in hosts))
         for host in hosts:
             compare_counters(guest, host)
+            check_spread(guest, host.card, host.inside, host.name, QUEUES)
         unload(guest, hosts)
         check_findings("Linux", cards)
 

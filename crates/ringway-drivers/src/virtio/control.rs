@@ -1,21 +1,23 @@
 //! The control queue (5.1.6.5): one command at a time, and a wait for its answer.
 
-use super::features::Layout;
+use super::features::{CONTROL_MAC, CONTROL_RX, Layout, MULTIQUEUE, RSS};
 use super::ring::{Memory, Packed, Part, Ring, Split, WRITE};
 use super::{fault, wait};
 use alloc::format;
 use ringway_core::{DmaArray, ErrorKind, Notifier, Result, VirtioTransport, error};
 
-/// A class, a command of that class, and what it asks for.
-pub struct Command(u8, u8, &'static str);
+/// A class, a command of that class, the feature that it needs, and what it asks for.
+pub struct Command(u8, u8, pub u64, &'static str);
 
-pub const PROMISCUOUS: Command = Command(0, 0, "change its promiscuous mode");
-pub const ALL_MULTICAST: Command = Command(0, 1, "receive all multicast");
-pub const SET_MAC: Command = Command(1, 1, "change its MAC address");
+pub const PROMISCUOUS: Command = Command(0, 0, CONTROL_RX, "change its promiscuous mode");
+pub const ALL_MULTICAST: Command = Command(0, 1, CONTROL_RX, "receive all multicast");
+pub const SET_MAC: Command = Command(1, 1, CONTROL_MAC, "change its MAC address");
+pub const SET_PAIRS: Command = Command(4, 0, MULTIQUEUE, "use several queues");
+pub const SET_RSS: Command = Command(4, 1, RSS, "take an RSS key");
 
 // Where a command's parts are in the queue's spare bytes.
-const DATA: usize = 8;
-const ANSWER: usize = 16;
+const ANSWER: usize = 8;
+const DATA: usize = 16;
 
 const OK: u8 = 0;
 const NO_ANSWER: u8 = 0xFF;
@@ -50,7 +52,7 @@ impl Control {
         command: Command,
         data: &[u8],
     ) -> Result<()> {
-        let Command(class, number, action) = command;
+        let Command(class, number, _, action) = command;
         if self.is_stuck {
             return Err(fault("the device has left an earlier command unanswered"));
         }

@@ -6,6 +6,7 @@ const MERGEABLE: u64 = 1 << 15;
 pub const STATUS: u64 = 1 << 16;
 pub const CONTROL_QUEUE: u64 = 1 << 17;
 pub const CONTROL_RX: u64 = 1 << 18;
+pub const MULTIQUEUE: u64 = 1 << 22;
 pub const CONTROL_MAC: u64 = 1 << 23;
 const ANY_LAYOUT: u64 = 1 << 27;
 pub const VERSION_1: u64 = 1 << 32;
@@ -13,6 +14,7 @@ pub const ACCESS_PLATFORM: u64 = 1 << 33;
 const PACKED: u64 = 1 << 34;
 const ORDER_PLATFORM: u64 = 1 << 36;
 pub const RING_RESET: u64 = 1 << 40;
+pub const RSS: u64 = 1 << 60;
 
 /// The features in use.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,10 +30,13 @@ pub enum Layout {
 }
 
 impl Features {
-    pub fn choose(offered: u64) -> Self {
+    pub fn choose(offered: u64, pairs: u16) -> Self {
         let mut wanted = MAC | STATUS;
         if offered & CONTROL_QUEUE != 0 && offered & CONTROL_RX != 0 {
             wanted |= CONTROL_QUEUE | CONTROL_RX | CONTROL_MAC;
+        }
+        if pairs > 1 && offered & MULTIQUEUE != 0 {
+            wanted |= MULTIQUEUE | CONTROL_QUEUE | RSS;
         }
         // A frame never spans buffers. But a device that may merge them shows the driver a frame
         // that is too long, which it would otherwise drop unseen.

@@ -32,7 +32,6 @@ pub fn open_virtio(
     config: &Config,
 ) -> Result<Box<dyn Device>> {
     check_config(config)?;
-    ringway_core::check_queues(config, "virtio device", 1)?;
     Ok(Box::new(device::VirtioNet::open(transport, config)?))
 }
 

@@ -4,6 +4,7 @@ use crate::device::{KINDS, RX, Scripted, TX};
 use ringway_core::{Batch, Config, Device, MacAddress, Pool, Sender, new_pool};
 use ringway_linux::AddressSpace;
 use ringway_linux::vhost_user::{Rings, VhostUser};
+use ringway_sim::virtio::feature::{MQ, RSS};
 use std::collections::HashSet;
 use std::{io::Write, net::Shutdown, os::unix::net::UnixStream, time::Duration};
 
@@ -22,7 +23,9 @@ fn small() -> Config {
 pub fn drive_device(bytes: &[u8]) -> Option<usize> {
     let [kind, early, steps @ ..] = bytes else { return None };
     let (space, mut config) = (AddressSpace::new(), small());
-    let card = Scripted::new(KINDS[usize::from(kind & 15) % KINDS.len()], space.clone());
+    config.queues = 1 + u16::from(kind >> 4 & 1);
+    let offered = KINDS[usize::from(kind & 15) % KINDS.len()] | MQ | RSS;
+    let card = Scripted::new(offered, space.clone());
     let _attachment = space.attach(card.clone()).unwrap();
     let steps = steps.as_chunks::<4>().0;
     if *early < 128 {
@@ -98,7 +101,8 @@ pub fn drive_back_end(bytes: &[u8]) -> bool {
     // No more than the socket holds, since nobody reads yet.
     back.write_all(&bytes[..bytes.len().min(16384)]).unwrap();
     back.shutdown(Shutdown::Write).unwrap();
-    let (space, config) = (AddressSpace::new(), small());
+    let (space, mut config) = (AddressSpace::new(), small());
+    config.queues = 1 + bytes.len() as u16 % 2;
     let transport =
         VhostUser::over(front.into(), space.clone(), Rings::Any, Duration::from_secs(1));
     let Ok(mut device) = ringway_drivers::open_virtio(Box::new(transport.unwrap()), &config) else {

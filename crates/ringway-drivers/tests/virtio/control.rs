@@ -100,9 +100,8 @@ fn interrupts_are_asked_for_from_arming_until_frames_come() {
             Rig::start(Bench::new(kind), &config(|it| it.interrupts = true), BUFFERS).unwrap();
         let wanted = |rig: &Rig| {
             let state = rig.state();
-            state
-                .queues
-                .map(|queue| (queue.vector, queue.ring.wants_interrupt(&state.memory).unwrap()))
+            let queues = [0, 1, 2].map(|number| state.queues[number]);
+            queues.map(|queue| (queue.vector, queue.ring.wants_interrupt(&state.memory).unwrap()))
         };
         assert_eq!(wanted(&rig), [(Some(0), false), (None, false), (None, false)]);
         rig.device.arm_interrupt(0).unwrap();

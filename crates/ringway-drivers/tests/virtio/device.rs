@@ -15,7 +15,9 @@ use std::time::Duration;
 pub const OWN_MAC: [u8; 6] = [2, 0, 0, 0, 0, 7];
 pub const RX: usize = 0;
 pub const TX: usize = 1;
-const CONTROL: usize = 2;
+/// With `MQ`.
+pub const PAIRS: usize = 4;
+const QUEUES: usize = 2 * PAIRS + 1;
 
 pub const BUS_MASTER: u32 = 4;
 const DRIVER_OK: u32 = 4;
@@ -47,7 +49,7 @@ pub struct State {
     pub accepted: u64,
     pub status: u32,
     pub command: u32,
-    pub queues: [Queue; 3],
+    pub queues: [Queue; QUEUES],
     pub memory: SharedMemory,
     /// Each control command's class, number and data.
     pub commands: Vec<Vec<u8>>,
@@ -59,6 +61,7 @@ pub struct State {
 
     pub largest_queue: u16,
     pub mtu: u32,
+    pub hash_types: u8,
     pub is_link_down: bool,
     pub is_physical: bool,
     pub is_removed: bool,
@@ -104,6 +107,10 @@ impl State {
         self.offered & VERSION_1 != 0
     }
 
+    fn control(&self) -> usize {
+        if self.accepted & MQ == 0 { 2 } else { 2 * PAIRS }
+    }
+
     fn queue(&mut self) -> &mut Queue {
         &mut self.queues[self.selected_queue]
     }
@@ -115,7 +122,7 @@ impl State {
         // The first structure is in a BAR that cannot exist, and must be passed over.
         let bar = MODERN_BAR.into();
         let structures =
-            [(1, 9, 0, 60), (1, bar, 0, 60), (4, bar, CONFIG, 12), (2, bar, NOTIFY, 12)];
+            [(1, 9, 0, 60), (1, bar, 0, 60), (4, bar, CONFIG, 24), (2, bar, NOTIFY, 36)];
         for (at, (kind, bar, start, len)) in (0x40..).step_by(20).zip(structures) {
             let next = if kind == 2 { 0 } else { at + 20 };
             let capability = [kind << 24 | 20 << 16 | next << 8 | 9, bar, start, len, 4];
@@ -130,7 +137,9 @@ impl State {
             bytes.rev().fold(0, |value, &byte| value << 8 | u32::from(byte))
         };
         let mtu = (self.mtu as u16).to_le_bytes();
-        let config = [&OWN_MAC[..], &[u8::from(!self.is_link_down), 0, 1, 0], &mtu].concat();
+        let rss = [0, 0, 0, 0, 0, 40, 128, 0, self.hash_types, 0, 0, 0];
+        let config =
+            [&OWN_MAC[..], &[u8::from(!self.is_link_down), 0, PAIRS as u8, 0], &mtu, &rss].concat();
         match (space, offset, width) {
             (Space::Config, ..) => field(self.config_space(), offset),
             (Space::Bar(0), 0, Width::U32) => self.offered as u32,
@@ -166,7 +175,9 @@ impl State {
                     (size as u16, [start, available, used]);
                 self.enable();
             }
-            (14, Width::U16) if value < 3 => self.selected_queue = value as usize,
+            (14, Width::U16) if value as usize <= self.control() => {
+                self.selected_queue = value as usize
+            }
             (16, Width::U16) => self.notify(value as usize)?,
             (18, Width::U8) => self.set_status(value)?,
             _ => return None,
@@ -183,7 +194,9 @@ impl State {
             (0 | 8, Width::U32) if value < 2 => self.selected_half = value,
             (12, Width::U32) => set_half(&mut self.accepted, self.selected_half),
             (20, Width::U8) => self.set_status(value)?,
-            (22, Width::U16) if value < 3 => self.selected_queue = value as usize,
+            (22, Width::U16) if value as usize <= self.control() => {
+                self.selected_queue = value as usize
+            }
             (24, Width::U16) if is_idle && value <= self.largest_queue.into() => {
                 self.queue().ring.size = value as u16
             }
@@ -222,8 +235,8 @@ impl State {
     fn notify(&mut self, queue: usize) -> Option<()> {
         self.running(queue)?;
         self.queues[queue].notifications += 1;
-        if let (CONTROL, Some(answer)) = (queue, self.answer) {
-            let (ring, memory) = self.running(CONTROL)?;
+        if let Some(answer) = self.answer.filter(|_| queue == self.control()) {
+            let (ring, memory) = self.running(queue)?;
             let buffer = ring.pop(memory).ok()?.filter(|buffer| buffer.parts.len() == 3)?;
             let command = buffer.read(memory).ok()?;
             buffer.write(memory, &[answer]).and_then(|_| ring.push(memory, &buffer, 1)).ok()?;

@@ -129,7 +129,7 @@ fn otherwise_its_buffers_stay_with_the_device_until_the_other_stops() {
     for kind in [SPLIT & !RING_RESET, LEGACY] {
         let mut rig = Rig::new(kind);
         rig.device.stop_rx(0).unwrap();
-        assert_fails(rig.device.start_rx(0, &mut rig.pool), Unsupported, "other queue first");
+        assert_fails(rig.device.start_rx(0, &mut rig.pool), Unsupported, "other queues first");
         drop(rig.rx);
         assert_eq!(rig.pool.available(), BUFFERS - RING);
         assert!(rig.bench.card.state().running(RX).is_some());

@@ -6,5 +6,6 @@ mod device;
 mod faults;
 mod frames;
 mod life_cycle;
+mod queues;
 mod rig;
 mod vhost;

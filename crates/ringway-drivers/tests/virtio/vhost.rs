@@ -98,6 +98,26 @@ fn a_back_end_sees_only_the_pools_in_use_however_many_come_and_go() {
 }
 
 #[test]
+fn the_rings_of_several_queues_take_one_region_however_often_they_restart() {
+    let (served, config) = (Served::new(VERSION_1 | MQ | 1 << 30), config(|it| it.queues = 8));
+    let mut device = served.open(Rings::Any, &config).unwrap();
+    assert_eq!(served.with(|it| it.features()), VERSION_1 | MQ | 1 << 30);
+    let mut pools = Vec::from_iter((0..8).map(|_| new_pool(&*served.space, 80, &config).unwrap()));
+    for sent in frames(6) {
+        let start = |(pair, pool)| device.start_rx(pair, pool).unwrap();
+        let mut rings = Vec::from_iter((0..7).zip(&mut pools).map(start));
+        assert_eq!(served.with(|it| (it.memory.regions(), it.receive(&sent))), (8, Ok(true)));
+        let mut batch = Batch::new(&pools[0], 8).unwrap();
+        rings[0].receive(&mut pools[0], &mut batch).unwrap();
+        assert!(batch.iter().eq([&sent[..]]));
+        (0..7).for_each(|pair| device.stop_rx(pair).unwrap());
+    }
+    let started = (0..).zip(&mut pools).map(|(pair, pool)| device.start_rx(pair, pool));
+    assert_fails(started.collect::<Result<Vec<_>>>(), Unsupported, "at most 7 cores");
+    assert_fails(Served::new(VERSION_1 | MQ).open(Rings::Any, &config), Unsupported, "has 1 queue");
+}
+
+#[test]
 fn a_back_end_that_dies_is_an_error_and_costs_no_buffer() {
     let (served, config) = (Served::new(VERSION_1), config(|it| it.interrupts = true));
     let mut device = served.open(Rings::Any, &config).unwrap();

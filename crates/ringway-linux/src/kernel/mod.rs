@@ -41,14 +41,6 @@ fn gone() -> Error {
     error(ErrorKind::DeviceGone, cause, "bring it back, and open the port again")
 }
 
-fn check_queue(queue: u16) -> Result<()> {
-    if queue == 0 {
-        return Ok(());
-    }
-    let fix = "use queue 0, which serves the whole interface";
-    Err(error(ErrorKind::InvalidArgument, format!("it has no queue {queue}"), fix))
-}
-
 fn wait_for_link(timeout: Duration, mut look: impl FnMut() -> Result<Link>) -> Result<Link> {
     let start = Instant::now();
     loop {

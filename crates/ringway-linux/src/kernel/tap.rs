@@ -2,10 +2,10 @@
 
 use super::interface::{Interface, shell_word};
 use super::wire::{Filter, Intake, emit};
-use super::{check_queue, failure, gone, requests, wait_for_link, watch};
+use super::{failure, gone, requests, wait_for_link, watch};
 use ringway_core::{
     Batch, Cause, Config, Device, Drops, Error, ErrorKind, Link, MacAddress, Pool, PoolTie,
-    Receive, Result, Stock, Tally, Transmit, count_drops, error, max_frame,
+    Receive, Result, Stock, Tally, Transmit, check_queue, count_drops, error, max_frame,
 };
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{self, Errno};
@@ -17,12 +17,14 @@ const MAX_BACKLOG: usize = 1 << 16;
 
 /// A TAP device. One that was made here goes when this and its queues do.
 pub struct Tap {
-    file: Arc<OwnedFd>,
+    /// One for each queue. The kernel spreads flows over them.
+    files: Vec<Arc<OwnedFd>>,
     interface: Interface,
     filter: Filter,
     config: Config,
-    watcher: Option<OwnedFd>,
-    /// Frames that were waiting in the kernel when the receive queue stopped.
+    /// One for each file, if the port has interrupts.
+    watchers: Vec<OwnedFd>,
+    /// Frames that were waiting in the kernel when a receive queue stopped.
     abandoned: u64,
     /// The kernel's last count of frames that found the TAP full.
     missed: u64,
@@ -36,7 +38,11 @@ impl Tap {
         if existing.as_ref().is_some_and(|it| it.facts.has_tap_queues) {
             return Err(in_use());
         }
-        let file = attach(name, existing.is_some())?;
+        let mode = if config.queues > 1 { libc::IFF_MULTI_QUEUE } else { 0 };
+        let files =
+            (0..config.queues).map(|_| attach(name, existing.is_some(), mode).map(Arc::new));
+        let files = files.collect::<Result<Vec<_>>>()?;
+        let watched = files.iter().filter(|_| config.interrupts);
         let interface = match existing {
             Some(interface) => interface.check(config).map(|()| interface)?,
             None => {
@@ -46,8 +52,8 @@ impl Tap {
             }
         };
         Ok(Self {
-            watcher: config.interrupts.then(|| watch([file.as_fd()])).transpose()?,
-            file: Arc::new(file),
+            watchers: watched.map(|file| watch([file.as_fd()])).collect::<Result<_>>()?,
+            files,
             filter: Filter::new(far_end_of(interface.facts.mac), config),
             interface,
             config: config.clone(),
@@ -56,20 +62,26 @@ impl Tap {
         })
     }
 
-    /// Throws away the frames that wait in the kernel, and returns how many.
-    fn discard_backlog(&self) -> u64 {
-        (0..MAX_BACKLOG).take_while(|_| io::read(&self.file, &mut [0; 1]).is_ok()).count() as u64
+    fn file(&self, queue: u16) -> Result<&Arc<OwnedFd>> {
+        check_queue(queue, &self.config).map(|()| &self.files[usize::from(queue)])
     }
 }
 
-fn attach(name: &str, exists: bool) -> Result<OwnedFd> {
+/// Throws away the frames that wait in the kernel, and returns how many.
+fn discard_backlog(file: &OwnedFd) -> u64 {
+    (0..MAX_BACKLOG).take_while(|_| io::read(file, &mut [0; 1]).is_ok()).count() as u64
+}
+
+fn attach(name: &str, exists: bool, mode: i32) -> Result<OwnedFd> {
     let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let file = rustix::fs::open("/dev/net/tun", flags, Mode::empty()).map_err(|why| {
         let fix = "run `modprobe tun` and let this user open it; give a container that device";
         error(ErrorKind::Host, format!("cannot open /dev/net/tun: {why}"), fix)
     })?;
-    let attached = match requests::attach_tap(&file, name, 0) {
-        Err(Errno::INVAL) if exists => requests::attach_tap(&file, name, libc::IFF_MULTI_QUEUE),
+    let attached = match requests::attach_tap(&file, name, mode) {
+        Err(Errno::INVAL) if exists => {
+            requests::attach_tap(&file, name, mode | libc::IFF_MULTI_QUEUE)
+        }
         attached => attached,
     };
     let word = shell_word(name);
@@ -80,6 +92,11 @@ fn attach(name: &str, exists: bool) -> Result<OwnedFd> {
             format!("run as root, or have root run `ip tuntap add dev {word} mode tap user $USER`"),
         ),
         Errno::BUSY => in_use(),
+        Errno::INVAL if exists && mode & libc::IFF_MULTI_QUEUE != 0 => error(
+            ErrorKind::Unsupported,
+            "this interface exists, and is not a TAP with several queues",
+            format!("use one queue, or make it anew with `ip tuntap add dev {word} mode tap multi_queue`"),
+        ),
         Errno::INVAL if exists => error(
             ErrorKind::Host,
             "this interface exists, and is not a TAP",
@@ -121,7 +138,9 @@ impl Device for Tap {
     fn link(&mut self) -> Result<Link> {
         match self.interface.link() {
             // It was moved to another namespace, where it goes on working out of our sight.
-            Err(lost) if lost.kind() == ErrorKind::DeviceGone && requests::has_tap(&self.file) => {
+            Err(lost)
+                if lost.kind() == ErrorKind::DeviceGone && requests::has_tap(&self.files[0]) =>
+            {
                 Ok(Link::up(0))
             }
             link => link,
@@ -141,23 +160,22 @@ impl Device for Tap {
     }
 
     fn start_rx(&mut self, queue: u16, pool: &mut Pool) -> Result<Box<dyn Receive>> {
-        check_queue(queue)?;
+        let file = Arc::clone(self.file(queue)?);
         let intake = Intake::new(&self.filter, pool, &self.config)?;
-        self.discard_backlog(); // As on a card, what came before the queue ran is not received.
+        discard_backlog(&file); // As on a card, what came before the queue ran is not received.
         // A read cuts a frame to fit, so one more byte tells those that are too long.
         let frame = vec![0; max_frame(&self.config) + 1].into();
-        Ok(Box::new(Reader { file: Arc::clone(&self.file), intake, frame, held: None }))
+        Ok(Box::new(Reader { file, intake, frame, held: None }))
     }
 
     fn start_tx(&mut self, queue: u16, pool: &mut Pool) -> Result<Box<dyn Transmit>> {
-        check_queue(queue)?;
-        let (file, max_frame) = (Arc::clone(&self.file), max_frame(&self.config));
+        let (file, max_frame) = (Arc::clone(self.file(queue)?), max_frame(&self.config));
         let tie = PoolTie::new(pool, max_frame)?;
         Ok(Box::new(Writer { file, tie, max_frame, tally: Arc::default() }))
     }
 
-    fn stop_rx(&mut self, _queue: u16) -> Result<()> {
-        self.abandoned += self.discard_backlog();
+    fn stop_rx(&mut self, queue: u16) -> Result<()> {
+        self.abandoned += discard_backlog(self.file(queue)?);
         Ok(())
     }
 
@@ -165,8 +183,8 @@ impl Device for Tap {
         Ok(())
     }
 
-    fn interrupt(&self, _queue: u16) -> Option<i32> {
-        self.watcher.as_ref().map(AsRawFd::as_raw_fd)
+    fn interrupt(&self, queue: u16) -> Option<i32> {
+        self.watchers.get(usize::from(queue)).map(AsRawFd::as_raw_fd)
     }
 
     fn arm_interrupt(&mut self, _queue: u16) -> Result<()> {

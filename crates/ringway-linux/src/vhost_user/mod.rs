@@ -1,10 +1,11 @@
 //! A virtio device that another process serves over a socket. See docs/virtio.md.
 //!
-//! No protocol feature is used, so rings run as soon as they are complete, and there is no device
-//! status or configuration.
+//! The only protocol feature in use is that for several queues, and only if the port has several.
+//! So there is no device status or configuration.
 #![allow(unsafe_code)]
 
 mod connection;
+mod shelf;
 pub mod wire;
 
 use crate::vfio_user::{dial, wire::Body};
@@ -14,8 +15,9 @@ use ringway_core::{
     DmaAllocator, DmaRegion, ErrorKind, Notifier, QueueAreas, Result, Time, VirtioTransport, Width,
     error,
 };
-use std::collections::BTreeMap;
+use shelf::Shelf;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::{cell::RefCell, collections::BTreeMap};
 use std::{path::Path, sync::Arc, time::Duration};
 use wire::request::*;
 
@@ -29,6 +31,10 @@ const PACKED: u64 = 1 << 34;
 /// Mergeable buffers, any layout, version 1 and packed rings: what a back end does by itself.
 /// The others are a virtual machine monitor's job, or mean something else on this socket.
 const RING_FEATURES: u64 = 1 << 15 | 1 << 27 | 1 << 32 | PACKED;
+const MULTIQUEUE: u64 = 1 << 22;
+/// With this feature, a ring runs only once it has been enabled.
+const HAS_PROTOCOL_FEATURES: u64 = 1 << 30;
+const PROTOCOL_MULTIQUEUE: u64 = 1 << 0;
 
 /// Both positions in a new packed ring: the first descriptor, with the wrap counter set.
 const PACKED_START: u32 = 0x8000_8000;
@@ -50,6 +56,10 @@ pub struct VhostUser {
     space: Arc<AddressSpace>,
     rings: Rings,
     is_packed: bool,
+    /// The pairs of queues in use.
+    pairs: u16,
+    /// Made for the first ring, if there are several pairs.
+    shelf: RefCell<Option<Shelf>>,
     /// The back end's memory table.
     regions: Vec<Arc<DmaRegion>>,
     /// The queues that the back end has, each with its interrupt.
@@ -80,9 +90,20 @@ impl VhostUser {
     ) -> Result<Self> {
         let mut connection = Connection::new(socket, patience);
         connection.tell(SET_OWNER, &Body::default(), &[])?;
-        let (regions, queues, events) = Default::default();
+        let (shelf, regions, queues, events) = Default::default();
         let unheard = interrupts::new_event()?;
-        Ok(Self { connection, space, rings, is_packed: false, regions, queues, events, unheard })
+        Ok(Self {
+            connection,
+            space,
+            rings,
+            is_packed: false,
+            pairs: 1,
+            shelf,
+            regions,
+            queues,
+            events,
+            unheard,
+        })
     }
 }
 
@@ -101,7 +122,9 @@ impl VirtioTransport for VhostUser {
     }
 
     fn offered_features(&mut self) -> Result<u64> {
-        let offered = self.connection.ask(GET_FEATURES, &Body::default())? & RING_FEATURES;
+        let all = self.connection.ask(GET_FEATURES, &Body::default())?;
+        let several = if all & HAS_PROTOCOL_FEATURES == 0 { 0 } else { MULTIQUEUE };
+        let offered = all & (RING_FEATURES | several);
         match self.rings {
             Rings::Split => Ok(offered & !PACKED),
             Rings::Packed if offered & PACKED == 0 => {
@@ -114,7 +137,22 @@ impl VirtioTransport for VhostUser {
 
     fn accept_features(&mut self, features: u64) -> Result<()> {
         self.is_packed = features & PACKED != 0;
-        self.connection.tell(SET_FEATURES, &Body::default().u64s(&[features]), &[])
+        let protocol = if features & MULTIQUEUE == 0 { 0 } else { HAS_PROTOCOL_FEATURES };
+        self.connection.tell(SET_FEATURES, &Body::default().u64s(&[features | protocol]), &[])
+    }
+
+    fn queue_pairs(&mut self, wanted: u16) -> Result<u16> {
+        let (connection, nothing) = (&mut self.connection, Body::default());
+        if connection.ask(GET_PROTOCOL_FEATURES, &nothing)? & PROTOCOL_MULTIQUEUE == 0 {
+            return Ok(1);
+        }
+        connection.tell(
+            SET_PROTOCOL_FEATURES,
+            &Body::default().u64s(&[PROTOCOL_MULTIQUEUE]),
+            &[],
+        )?;
+        self.pairs = connection.ask(GET_QUEUE_NUM, &nothing)?.min(wanted.into()) as u16;
+        Ok(self.pairs)
     }
 
     fn queue_size(&mut self, _: u16, wanted: u16) -> Result<u16> {
@@ -122,16 +160,22 @@ impl VirtioTransport for VhostUser {
     }
 
     fn share(&mut self, regions: &[Arc<DmaRegion>]) -> Result<()> {
-        let mut regions = regions.to_vec();
+        let shelf = self.shelf.get_mut().as_ref();
+        let mapped = regions.iter().map(|it| shelf.map_or(it, |shelf| shelf.around(it)));
+        let mut regions = Vec::from_iter(mapped.cloned());
         regions.sort_by_key(|region| region.mapping().device_address);
         regions.dedup_by(|a, b| Arc::ptr_eq(a, b));
         if regions.iter().map(Arc::as_ptr).eq(self.regions.iter().map(Arc::as_ptr)) {
             return Ok(());
         }
         if regions.len() > MAX_REGIONS {
-            let cause =
-                format!("a back end maps {MAX_REGIONS} rings and pools, not {}", regions.len());
-            return Err(error(ErrorKind::Unsupported, cause, "let the port's queues share a pool"));
+            let cause = format!(
+                "a back end maps {MAX_REGIONS} regions of memory, and the port's rings and pools \
+                 are {}",
+                regions.len()
+            );
+            let fix = "use at most 7 cores, or let the port's queues share pools";
+            return Err(error(ErrorKind::Unsupported, cause, fix));
         }
         let (mut table, mut files) = (Body::default().u32s(&[regions.len() as u32, 0]), Vec::new());
         for mapping in regions.iter().map(|region| region.mapping()) {
@@ -176,6 +220,9 @@ impl VirtioTransport for VhostUser {
             self.connection.tell(SET_VRING_CALL, &Body::default().u64s(&[queue.into()]), &files)?;
         }
         self.connection.tell(SET_VRING_KICK, &with(0), &[kick.as_fd()])?;
+        if self.pairs > 1 {
+            self.connection.tell(SET_VRING_ENABLE, &with(1), &[])?;
+        }
         self.connection.settle()?;
         Ok(Box::new(move || {
             // It fails only if the count is full, and then the back end has been told already.
@@ -210,7 +257,13 @@ impl VirtioTransport for VhostUser {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Arc<DmaRegion>> {
-        self.space.allocate(bytes)
+        let mut shelf = self.shelf.borrow_mut();
+        if self.pairs > 1 && shelf.is_none() {
+            // A ring that stops is replaced before it is dropped, so each needs two places.
+            *shelf = Some(Shelf::new(&*self.space, 4 * usize::from(self.pairs), bytes)?);
+        }
+        let place = shelf.as_mut().and_then(|shelf| shelf.take(bytes));
+        place.map_or_else(|| self.space.allocate(bytes), Ok)
     }
 
     fn now(&self) -> Time {

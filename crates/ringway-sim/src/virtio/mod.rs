@@ -21,6 +21,7 @@ pub mod feature {
     pub const STATUS: u64 = 1 << 16;
     pub const CTRL_VQ: u64 = 1 << 17;
     pub const CTRL_RX: u64 = 1 << 18;
+    pub const MQ: u64 = 1 << 22;
     pub const CTRL_MAC_ADDR: u64 = 1 << 23;
     pub const ANY_LAYOUT: u64 = 1 << 27;
     pub const VERSION_1: u64 = 1 << 32;
@@ -28,4 +29,5 @@ pub mod feature {
     pub const RING_PACKED: u64 = 1 << 34;
     pub const IN_ORDER: u64 = 1 << 35;
     pub const RING_RESET: u64 = 1 << 40;
+    pub const RSS: u64 = 1 << 60;
 }

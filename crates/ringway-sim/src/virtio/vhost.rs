@@ -1,4 +1,4 @@
-//! A vhost-user back end with one queue each way, which polls its rings when it is asked to.
+//! A vhost-user back end that moves frames on its first pair of queues when it is asked to.
 
 use super::{Complaint, SharedMemory, Virtqueue};
 use ringway_linux::vfio_user::wire::{Body, Channel, Fields, wait};
@@ -9,10 +9,9 @@ use std::os::unix::net::UnixListener;
 use std::time::{Duration, Instant};
 use std::{io, path::Path};
 
-const SET_VRING_ENABLE: u32 = 18;
-
 const RX: usize = 0;
 const TX: usize = 1;
+const PAIRS: usize = 16;
 const MAX_REGIONS: usize = 8;
 /// How long the rest of a message may take.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -35,7 +34,7 @@ pub struct Backend {
     features: u64,
     /// For each region, its device address, its length and the front end's own address.
     table: Vec<[u64; 3]>,
-    vrings: [Vring; 2],
+    vrings: [Vring; 2 * PAIRS],
     notifications: u64,
     /// The features that a front end must accept.
     pub required: u64,
@@ -134,6 +133,9 @@ impl Backend {
         let is_acceptable = value & !self.offered == 0 && self.required & !value == 0;
         match (request, self.vrings.get_mut(index)) {
             (GET_FEATURES, _) => return self.reply(request, self.offered),
+            (GET_PROTOCOL_FEATURES, _) => return self.reply(request, 1), // Several queues.
+            (SET_PROTOCOL_FEATURES, _) if value <= 1 => {}
+            (GET_QUEUE_NUM, _) => return self.reply(request, PAIRS as u64),
             (SET_FEATURES, _) if is_acceptable => self.features = value,
             (SET_OWNER | SET_VRING_ENABLE, _) => {}
             (SET_MEM_TABLE, _) if files.len() == low as usize && files.len() <= MAX_REGIONS => {

@@ -2,15 +2,12 @@
 
 use super::Opened;
 use crate::{Config, Result};
-use ringway_core::check_queues;
 use ringway_linux::kernel::{Tap, Xdp};
 
 pub fn open_xdp(interface: &str, config: &Config) -> Result<Opened> {
-    check_queues(config, "AF_XDP port", 1)?;
     Ok(Opened { device: Box::new(Xdp::open(interface, config)?), _memory: None })
 }
 
 pub fn open_tap(name: &str, config: &Config) -> Result<Opened> {
-    check_queues(config, "TAP device", 1)?;
     Ok(Opened { device: Box::new(Tap::open(name, config)?), _memory: None })
 }

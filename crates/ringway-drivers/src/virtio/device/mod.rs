@@ -1,6 +1,7 @@
 //! A port's life: the order of start-up and teardown, and who holds DMA memory in between.
 
 mod queues;
+mod spread;
 
 use super::control::{ALL_MULTICAST, Command, Control, PROMISCUOUS, SET_MAC};
 use super::features::{CONTROL_MAC, CONTROL_QUEUE, Features, Layout, MAC, STATUS};
@@ -8,7 +9,7 @@ use super::ring::{Packed, Split};
 use super::{filter::Filter, poll};
 use alloc::{boxed::Box, format, string::String, sync::Arc, vec::Vec};
 use core::{mem, time::Duration};
-use queues::{PAIRS, Queue, RX, TX};
+use queues::{Queue, RX, TX};
 use ringway_core::{
     Config, Device, Drops, ErrorKind, Link, MacAddress, Pool, Receive, Result, TableHold, Transmit,
     VirtioTransport, Width, check_config, error,
@@ -31,8 +32,12 @@ pub(crate) struct VirtioNet {
     mac: MacAddress,
     filter: Arc<Filter>,
     events: Vec<i32>,
-    /// All that the device knows of, by number.
+    /// All that the device knows of: the pairs by number, then the control queue.
     queues: Vec<Queue>,
+    /// The control queue comes after all the pairs that the device has, used or not.
+    control_number: u16,
+    /// Whether the device has taken Ringway's key and table.
+    has_rss: bool,
     control: Option<Control>,
     remarks: Vec<String>,
     is_closed: bool,
@@ -49,6 +54,8 @@ impl VirtioNet {
             filter: Arc::default(),
             events: Vec::new(),
             queues: Vec::new(),
+            control_number: 0,
+            has_rss: false,
             control: None,
             remarks: Vec::new(),
             is_closed: false,
@@ -57,7 +64,7 @@ impl VirtioNet {
         port.negotiate()?;
         port.mac = config.mac.or(port.own_mac).unwrap_or(port.mac);
         if config.interrupts {
-            port.events = port.transport.enable_interrupts(PAIRS)?;
+            port.events = port.transport.enable_interrupts(config.queues)?;
         }
         port.start()?;
         Ok(port)
@@ -74,8 +81,9 @@ impl VirtioNet {
     /// The steps of 3.1.1 up to the queues.
     fn negotiate(&mut self) -> Result<()> {
         let offered = self.transport.offered_features()?;
-        self.features = Features::choose(offered);
+        self.features = Features::choose(offered, self.config.queues);
         self.transport.accept_features(self.features.0)?;
+        self.control_number = self.count_pairs()?;
         if Features::states_mtu(offered) {
             let (most, mtu) =
                 (self.transport.read_config(CONFIG_MTU, Width::U16)?, self.config.mtu);
@@ -97,21 +105,23 @@ impl VirtioNet {
 
     /// The rest of 3.1.1, then the filter.
     fn start(&mut self) -> Result<()> {
-        let count = 2 * PAIRS + u16::from(self.features.has(CONTROL_QUEUE));
-        for number in 0..count {
+        let frame_queues = 2 * self.config.queues;
+        let control = self.features.has(CONTROL_QUEUE).then_some(self.control_number);
+        for number in (0..frame_queues).chain(control) {
             let queue = self.new_queue(number)?;
             self.queues.push(queue);
         }
         self.share()?;
-        (0..count).try_for_each(|number| self.hand_over(number))?;
+        (0..self.queues.len()).try_for_each(|index| self.hand_over(index))?;
         self.transport.start()?;
-        if let Some(queue) = self.queues.get_mut(usize::from(2 * PAIRS))
+        if let Some(queue) = self.queues.get_mut(usize::from(frame_queues))
             && let Some(notify) = queue.notify.take()
         {
             self.control = Some(Control::new(&queue.memory, notify));
         }
+        self.spread()?;
         if Some(self.mac) != self.own_mac {
-            self.tell_mac(self.mac)?;
+            self.command(SET_MAC, &self.mac.octets())?;
         }
         self.filter.set((!self.config.promiscuous).then_some(self.mac));
         // A host may forbid these, and the port is still of use then.
@@ -132,14 +142,11 @@ impl VirtioNet {
         Ok(())
     }
 
-    /// Does nothing on a device without a control queue.
+    /// Does nothing on a device without a control queue, or without the command's feature.
     fn command(&mut self, command: Command, data: &[u8]) -> Result<()> {
         self.check_open()?;
-        self.control.as_mut().map_or(Ok(()), |control| control.run(&*self.transport, command, data))
-    }
-
-    fn tell_mac(&mut self, mac: MacAddress) -> Result<()> {
-        if self.features.has(CONTROL_MAC) { self.command(SET_MAC, &mac.octets()) } else { Ok(()) }
+        let control = self.control.as_mut().filter(|_| self.features.has(command.2));
+        control.map_or(Ok(()), |control| control.run(&*self.transport, command, data))
     }
 
     fn check_open(&self) -> Result<()> {
@@ -185,7 +192,7 @@ impl Device for VirtioNet {
         let mut config = self.config.clone();
         config.mac = Some(mac);
         check_config(&config)?;
-        self.tell_mac(mac)?;
+        self.command(SET_MAC, &mac.octets())?;
         self.apply_filter(mac, self.config.promiscuous)
     }
 
@@ -205,6 +212,10 @@ impl Device for VirtioNet {
     /// A device does not tell: it holds frames back while the ring is empty, or drops them unseen.
     fn drops(&mut self) -> Result<Drops> {
         Ok(Drops::default())
+    }
+
+    fn follows_spread(&self) -> bool {
+        self.has_rss || self.config.queues == 1
     }
 
     fn start_rx(&mut self, pair: u16, pool: &mut Pool) -> Result<Box<dyn Receive>> {

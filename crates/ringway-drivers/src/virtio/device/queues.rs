@@ -9,12 +9,11 @@ use crate::virtio::{fault, features::Layout, rx::RxRing, tx::TxRing};
 use alloc::{boxed::Box, format, sync::Arc, vec::Vec};
 use core::mem;
 use ringway_core::{
-    BufferTable, Device, ErrorKind, Notifier, Pool, Receive, Result, TableHold, Transmit, error,
-    max_frame, receive_buffer_size,
+    BufferTable, Device, ErrorKind, Notifier, Pool, Receive, Result, TableHold, Transmit,
+    check_queue, error, max_frame, receive_buffer_size,
 };
 
-/// Pair `n` receives on virtqueue `2n` and transmits on `2n + 1`. The control queue comes last.
-pub(super) const PAIRS: u16 = 1;
+/// Pair `n` receives on virtqueue `2n` and transmits on `2n + 1`.
 pub(super) const RX: u16 = 0;
 pub(super) const TX: u16 = 1;
 const CONTROL_SIZE: u16 = 16;
@@ -22,6 +21,7 @@ const CONTROL_SIZE: u16 = 16;
 const MIN_SIZE: u16 = 4;
 
 pub(super) struct Queue {
+    number: u16,
     pub memory: Memory,
     /// Until a ring takes it.
     pub notify: Option<Notifier>,
@@ -36,7 +36,7 @@ impl VirtioNet {
         let layout = self.features.layout();
         let frames = self.config.ring_size.next_power_of_two() as u16;
         let wanted = match layout {
-            _ if number == 2 * PAIRS => CONTROL_SIZE,
+            _ if number == self.control_number => CONTROL_SIZE,
             Layout::SplitHeader => 2 * frames,
             _ => frames,
         };
@@ -46,12 +46,12 @@ impl VirtioNet {
         }
         let memory = Memory::new(&*self.transport, layout, size)?;
         memory.interrupt_switch().off();
-        Ok(Queue { memory, notify: None, hold: None, is_running: false })
+        Ok(Queue { number, memory, notify: None, hold: None, is_running: false })
     }
 
-    pub(super) fn hand_over(&mut self, number: u16) -> Result<()> {
-        let queue = &mut self.queues[usize::from(number)];
-        let pair = number / 2;
+    pub(super) fn hand_over(&mut self, index: usize) -> Result<()> {
+        let queue = &mut self.queues[index];
+        let (number, pair) = (queue.number, queue.number / 2);
         let interrupt = (number % 2 == RX && usize::from(pair) < self.events.len()).then_some(pair);
         queue.notify = Some(self.transport.add_queue(number, queue.memory.areas(), interrupt)?);
         Ok(())
@@ -70,10 +70,7 @@ impl VirtioNet {
     /// The number of the virtqueue for direction [`RX`] or [`TX`] of a pair.
     pub(super) fn number(&self, pair: u16, direction: u16) -> Result<usize> {
         self.check_open()?;
-        if pair >= PAIRS {
-            let cause = format!("there is no queue {pair}: a virtio port has one each way");
-            return Err(error(ErrorKind::InvalidArgument, cause, "use queue 0"));
-        }
+        check_queue(pair, &self.config)?;
         Ok((2 * pair + direction).into())
     }
 
@@ -95,7 +92,7 @@ impl VirtioNet {
                 error(ErrorKind::InvalidArgument, "that queue is already running", fix)
             } else {
                 let cause = "this device cannot restart one queue while another is running";
-                error(ErrorKind::Unsupported, cause, "stop the port's other queue first")
+                error(ErrorKind::Unsupported, cause, "stop the port's other queues first")
             });
         };
         (queue.hold, queue.is_running) = (Some(hold), true);
@@ -145,7 +142,7 @@ impl VirtioNet {
             let stopped = mem::replace(&mut self.queues[number], fresh);
             stopped.hold.into_iter().for_each(TableHold::release);
             self.share()?;
-            self.hand_over(number as u16)
+            self.hand_over(number)
         } else if self.queues.iter().any(|queue| queue.is_running) {
             Ok(())
         } else {

@@ -3,7 +3,7 @@
 mod legacy;
 mod modern;
 
-use super::features::{ACCESS_PLATFORM, RING_RESET};
+use super::features::{ACCESS_PLATFORM, CONTROL_QUEUE, MULTIQUEUE, RING_RESET};
 use super::{fault, wait};
 use crate::pci;
 use alloc::{boxed::Box, format, sync::Arc, vec::Vec};
@@ -26,6 +26,9 @@ const DRIVER: u32 = 2;
 const DRIVER_OK: u32 = 4;
 const FEATURES_OK: u32 = 8;
 const NEEDS_RESET: u32 = 64;
+
+/// In the device's configuration (5.1.4).
+const CONFIG_PAIRS: u32 = 8;
 
 pub(super) fn is_network_device(vendor: u16, device: u16) -> bool {
     vendor == VENDOR && matches!(device, TRANSITIONAL | MODERN_ONLY)
@@ -159,7 +162,8 @@ impl VirtioTransport for Pci {
                          would take VFIO's addresses for physical ones";
             return Err(bypasses_iommu(cause, "disable-legacy=on,iommu_platform=on"));
         }
-        Ok(offered)
+        // Only a command can turn further queues on.
+        Ok(if offered & CONTROL_QUEUE == 0 { offered & !MULTIQUEUE } else { offered })
     }
 
     fn accept_features(&mut self, features: u64) -> Result<()> {
@@ -173,6 +177,10 @@ impl VirtioTransport for Pci {
             return Err(fault(format!("the device refused the features {features:#x}")));
         }
         Ok(())
+    }
+
+    fn queue_pairs(&mut self, _: u16) -> Result<u16> {
+        self.read_config(CONFIG_PAIRS, Width::U16).map(|pairs| pairs as u16)
     }
 
     fn queue_size(&mut self, queue: u16, wanted: u16) -> Result<u16> {

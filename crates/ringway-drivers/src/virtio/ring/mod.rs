@@ -20,7 +20,7 @@ const QUIET: u16 = 1;
 const DESCRIPTOR: usize = 16;
 const LEGACY_ALIGNMENT: usize = 4096;
 /// Room after the rings, for the control queue's commands.
-const SPARE: usize = 64;
+const SPARE: usize = 512;
 
 /// A stretch of memory for the device to read or, with [`WRITE`], to write.
 #[derive(Clone, Copy)]

@@ -19,11 +19,11 @@ use super::interface::Interface;
 use super::netlink::Losses;
 use super::requests::{self, Membership};
 use super::wire::{Filter, Intake};
-use super::{check_queue, wait_for_link, watch};
+use super::{wait_for_link, watch};
 use program::Program;
 use ringway_core::{
     Cause, Config, Device, Drops, Error, ErrorKind, Link, MacAddress, Pool, PoolTie, Receive,
-    Result, Transmit, count_drops, error, max_frame,
+    Result, Transmit, check_queue, count_drops, error, max_frame,
 };
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
@@ -40,17 +40,35 @@ pub struct Xdp {
     /// A packet socket that receives nothing, and holds `memberships`.
     member: OwnedFd,
     memberships: Vec<Membership>,
-    watcher: Option<OwnedFd>,
-    /// One for each queue, so at least one.
-    sockets: Arc<[Socket]>,
-    rx_claim: Arc<()>,
-    tx_ledger: tx::Shelf,
+    /// One for each of the port's queues.
+    lanes: Vec<Lane>,
     program: Program,
     _attachment: OwnedFd,
     /// Why the driver would not run the program itself, if it would not.
     why_generic: Option<Errno>,
     /// The interface's last counts, which outlast it.
     losses: Losses,
+}
+
+/// One of the port's queues, each way.
+struct Lane {
+    /// With `n` lanes, the sockets of every `n`th queue of the interface. The first one sends.
+    sockets: Arc<[Socket]>,
+    watcher: Option<OwnedFd>,
+    rx_claim: Arc<()>,
+    tx_ledger: tx::Shelf,
+}
+
+impl Lane {
+    fn new(sockets: Vec<Socket>, config: &Config) -> Result<Self> {
+        let watcher = config.interrupts.then(|| watch(sockets.iter().map(AsFd::as_fd)));
+        Ok(Self {
+            watcher: watcher.transpose()?,
+            sockets: sockets.into(),
+            rx_claim: Arc::default(),
+            tx_ledger: tx::Ledger::shelved(config.ring_size as u32),
+        })
+    }
 }
 
 impl Xdp {
@@ -63,17 +81,14 @@ impl Xdp {
         let program = Program::load().map_err(|why| refusal("load an XDP program", why))?;
         let (attachment, why_generic) = setup::attach(&program, &interface)?;
         let sockets = setup::sockets(&interface, config, why_generic.is_some())?;
-        let watcher = config.interrupts.then(|| watch(sockets.iter().map(AsFd::as_fd)));
+        let lanes = sockets.into_iter().map(|sockets| Lane::new(sockets, config));
         let mut port = Self {
             filter: Filter::new(interface.facts.mac, config),
             interface,
             config: config.clone(),
             member,
             memberships: Vec::new(),
-            watcher: watcher.transpose()?,
-            sockets: sockets.into(),
-            rx_claim: Arc::default(),
-            tx_ledger: tx::Ledger::shelved(config.ring_size as u32),
+            lanes: lanes.collect::<Result<_>>()?,
             program,
             _attachment: attachment,
             why_generic,
@@ -98,11 +113,21 @@ impl Xdp {
         earlier.into_iter().try_for_each(|what| set(what, false))
     }
 
-    fn steer(&self, to_sockets: bool) -> Result<()> {
+    fn lane(&mut self, queue: u16) -> Result<&mut Lane> {
+        check_queue(queue, &self.config).map(|()| &mut self.lanes[usize::from(queue)])
+    }
+
+    fn sockets(&self) -> impl Iterator<Item = &Socket> {
+        self.lanes.iter().flat_map(|lane| lane.sockets.iter())
+    }
+
+    fn steer(&mut self, lane: u16, to_sockets: bool) -> Result<()> {
+        let sockets = Arc::clone(&self.lane(lane)?.sockets);
         let steer = |(queue, socket): (u32, &Socket)| {
             self.program.steer(queue, to_sockets.then(|| socket.as_fd()))
         };
-        let steered = (0..).zip(self.sockets.iter()).try_for_each(steer);
+        let steered =
+            (lane.into()..).step_by(self.lanes.len()).zip(sockets.iter()).try_for_each(steer);
         steered.map_err(|why| refusal("steer the interface's frames", why))
     }
 }
@@ -142,39 +167,35 @@ impl Device for Xdp {
         let mut drops = Drops::default();
         count_drops(&mut drops, Cause::Missed, self.losses.rx_missed);
         count_drops(&mut drops, Cause::Damaged, self.losses.rx_crc_errors);
-        self.sockets.iter().try_for_each(|socket| socket.add_drops(&mut drops)).map(|()| drops)
+        self.sockets().try_for_each(|socket| socket.add_drops(&mut drops)).map(|()| drops)
     }
 
     fn start_rx(&mut self, queue: u16, pool: &mut Pool) -> Result<Box<dyn Receive>> {
-        check_queue(queue)?;
         let intake = Intake::new(&self.filter, pool, &self.config)?;
-        Arc::get_mut(&mut self.rx_claim).ok_or_else(still_stopping)?;
-        self.steer(true).inspect_err(|_| _ = self.steer(false))?;
-        Ok(Box::new(rx::Receiver::new(
-            Arc::clone(&self.sockets),
-            intake,
-            Arc::clone(&self.rx_claim),
-        )))
+        Arc::get_mut(&mut self.lane(queue)?.rx_claim).ok_or_else(still_stopping)?;
+        self.steer(queue, true).inspect_err(|_| _ = self.steer(queue, false))?;
+        let Lane { sockets, rx_claim, .. } = self.lane(queue)?;
+        Ok(Box::new(rx::Receiver::new(Arc::clone(sockets), intake, Arc::clone(rx_claim))))
     }
 
     fn start_tx(&mut self, queue: u16, pool: &mut Pool) -> Result<Box<dyn Transmit>> {
-        check_queue(queue)?;
-        let (sockets, shelf) = (Arc::clone(&self.sockets), Arc::clone(&self.tx_ledger));
+        let Lane { sockets, tx_ledger, .. } = self.lane(queue)?;
+        let (sockets, shelf) = (Arc::clone(sockets), Arc::clone(tx_ledger));
         let max_frame = max_frame(&self.config);
         let ring = tx::Transmitter::new(sockets, shelf, PoolTie::new(pool, max_frame)?, max_frame);
         Ok(Box::new(ring.ok_or_else(still_stopping)?))
     }
 
-    fn stop_rx(&mut self, _queue: u16) -> Result<()> {
-        self.steer(false)
+    fn stop_rx(&mut self, queue: u16) -> Result<()> {
+        self.steer(queue, false)
     }
 
     fn stop_tx(&mut self, _queue: u16) -> Result<()> {
         Ok(()) // The kernel has no buffer of the pool, and the ring drains as it is dropped.
     }
 
-    fn interrupt(&self, _queue: u16) -> Option<i32> {
-        self.watcher.as_ref().map(AsRawFd::as_raw_fd)
+    fn interrupt(&self, queue: u16) -> Option<i32> {
+        self.lanes.get(usize::from(queue))?.watcher.as_ref().map(AsRawFd::as_raw_fd)
     }
 
     fn arm_interrupt(&mut self, _queue: u16) -> Result<()> {
@@ -182,15 +203,14 @@ impl Device for Xdp {
     }
 
     fn remarks(&self) -> Vec<String> {
-        let queues = self.sockets.len();
-        let mode =
-            match (self.why_generic, self.sockets.iter().filter(|it| it.is_zero_copy).count()) {
-                (Some(Errno::OPNOTSUPP), _) => "generic mode".to_owned(),
-                (Some(why), _) => format!("generic mode, as the driver said \"{why}\","),
-                (None, 0) => "copy mode".to_owned(),
-                (None, all) if all == queues => "zero-copy mode".to_owned(),
-                (None, some) => format!("copy mode, but for {some} in zero-copy mode,"),
-            };
+        let queues = self.sockets().count();
+        let mode = match (self.why_generic, self.sockets().filter(|it| it.is_zero_copy).count()) {
+            (Some(Errno::OPNOTSUPP), _) => "generic mode".to_owned(),
+            (Some(why), _) => format!("generic mode, as the driver said \"{why}\","),
+            (None, 0) => "copy mode".to_owned(),
+            (None, all) if all == queues => "zero-copy mode".to_owned(),
+            (None, some) => format!("copy mode, but for {some} in zero-copy mode,"),
+        };
         let plural = if queues == 1 { "" } else { "s" };
         let mut remarks = vec![format!("{mode} on {queues} queue{plural}")];
         let Interface { netlink, facts } = &self.interface;

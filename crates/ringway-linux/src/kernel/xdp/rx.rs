@@ -1,4 +1,4 @@
-//! The receive queue, which takes frames from the sockets of all the interface's queues in turn.
+//! A receive queue, which takes frames from the sockets of its share of the interface's queues in turn.
 #![allow(unsafe_code)]
 
 use super::memory::CHUNK;

@@ -65,20 +65,30 @@ pub fn attach(program: &Program, interface: &Interface) -> Result<(OwnedFd, Opti
     })
 }
 
-/// A socket on each of the interface's queues, the first of which can send too.
-pub fn sockets(interface: &Interface, config: &Config, must_copy: bool) -> Result<Vec<Socket>> {
+/// A socket on each of the interface's queues, dealt out to the port's. Their first ones can send.
+pub fn sockets(
+    interface: &Interface,
+    config: &Config,
+    must_copy: bool,
+) -> Result<Vec<Vec<Socket>>> {
     let (index, size) = (interface.facts.index, config.ring_size.next_power_of_two() as u32);
-    let mut sockets = Vec::new();
+    let lanes = u32::from(config.queues);
+    let mut sockets = Vec::from_iter((0..lanes).map(|_| Vec::new()));
     // Not every driver tells how many queues it has, but none binds one past the last.
     for queue in 0..=MAX_QUEUES {
-        let tx_chunks = if queue == 0 { config.ring_size as u32 } else { 0 };
+        let tx_chunks = if queue < lanes { config.ring_size as u32 } else { 0 };
         let mut socket = Socket::new(size, tx_chunks).map_err(|why| match why {
             Errno::NOBUFS => locked_out(size),
             why => refusal("make an AF_XDP socket", why),
         })?;
         match patiently(|| socket.bind(index, queue, must_copy)) {
-            Ok(()) => sockets.push(socket),
-            Err(Errno::INVAL) if queue > 0 => return Ok(sockets),
+            Ok(()) => sockets[(queue % lanes) as usize].push(socket),
+            Err(Errno::INVAL) if queue >= lanes => return Ok(sockets),
+            Err(Errno::INVAL) if queue > 0 => {
+                let cause = format!("the interface has fewer than {lanes} queues: it has {queue}");
+                let fix = "use fewer queues or cores, or raise its number with `ethtool -L`";
+                return Err(error(ErrorKind::Unsupported, cause, fix));
+            }
             Err(Errno::BUSY) => {
                 let cause = format!("another AF_XDP socket has queue {queue} of the interface");
                 return Err(error(ErrorKind::Host, cause, "end the program that owns it"));

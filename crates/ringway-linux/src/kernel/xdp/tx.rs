@@ -1,4 +1,4 @@
-//! The transmit queue, which sends on the interface's first queue.
+//! A transmit queue, which sends on the interface's queue of the same number.
 #![allow(unsafe_code)]
 
 use super::memory::{CHUNK, fault};
