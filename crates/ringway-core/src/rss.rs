@@ -27,7 +27,8 @@ pub fn table_entry(index: usize, config: &Config) -> u16 {
 
 /// The queue that `frame` reaches on a port that [follows its spread](crate::Device::follows_spread).
 ///
-/// Devices differ on damaged headers, and on whether they find ports behind IPv6 extension headers.
+/// Pad the frame as a wire does. Devices differ on damaged headers, and on whether they find
+/// ports behind IPv6 extension headers.
 pub fn queue_of_frame(frame: &[u8], config: &Config) -> u16 {
     let Some((addresses, ports)) = fields(frame) else { return 0 };
     queue_of(addresses.iter().copied(), ports, config)

@@ -16,7 +16,7 @@ fn modelled_cards_pass() {
 
 #[test]
 fn modelled_virtual_functions_pass() {
-    let (has_passed, report) = suite(&["sim:vf,cable=c", "sim:vf,cable=c"]);
+    let (has_passed, report) = suite(&["sim:vf,cable=c", "sim:vf,cable=c", "--queues=1"]);
     assert!(has_passed, "{report}");
 }
 

@@ -81,3 +81,14 @@ fn a_full_queue_and_one_that_never_started_hold_up_no_other_and_their_drops_are_
     assert_eq!(drops, [(Cause::Missed, 100 - 63 + 5)]);
     rig.check_rules(&[]);
 }
+
+#[test]
+fn damaged_and_cut_frames_reach_the_promised_queue_too() {
+    let (judge, mut random) = (crate::rss_agreement::Judge::new(), Rng::with_seed(5));
+    for _ in 0..20_000 {
+        let mut frame = random_frame(&mut random);
+        frame[random.usize(12..60)] = random.u8(..);
+        frame.truncate(random.usize(..150));
+        judge.check(&frame);
+    }
+}
