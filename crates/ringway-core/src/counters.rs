@@ -76,6 +76,8 @@ causes! {
     TtlExpired = "ttl_expired",
     /// It would have to be fragmented to fit its next hop's MTU.
     TooBig = "too_big",
+    /// It had to go to another worker, whose queue was full.
+    WorkerBusy = "worker_busy",
 }
 
 impl fmt::Display for Cause {

@@ -27,6 +27,23 @@ pub trait Function {
     fn needs_time(&self) -> bool {
         true
     }
+
+    /// How many workers divide its state, itself included. `None` means that any number of copies
+    /// can run side by side, since no frame depends on what another worker has seen.
+    ///
+    /// Only a function that names several workers can [hand frames over](Verdict::hand_over).
+    fn workers(&self) -> Option<usize> {
+        None
+    }
+
+    /// What each of several workers calls in place of [`process`](Self::process).
+    ///
+    /// `note` came with a frame that was [handed over](Verdict::hand_over), and is otherwise 0.
+    #[inline(always)]
+    fn process_shared(&mut self, input: PortId, frame: Frame<'_>, note: u32, now: Time) -> Verdict {
+        let _ = note;
+        self.process(input, frame, now)
+    }
 }
 
 /// A port's position among an engine's ports, from 0.
@@ -133,39 +150,68 @@ impl FromIterator<PortId> for PortSet {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Verdict {
+    /// A hand-over keeps its worker and note here, so that a verdict fits two registers.
     ports: PortSet,
-    cause: Option<Cause>,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Send,
+    Replace(Cause),
+    HandOver,
+}
+
+/// The worker and the note of a verdict that hands its frame over.
+#[inline(always)]
+pub fn handed_to(verdict: Verdict) -> Option<(usize, u32)> {
+    let Verdict { ports: PortSet(bits), kind } = verdict;
+    (kind == Kind::HandOver).then_some(((bits >> 32) as usize, bits as u32))
 }
 
 impl Verdict {
     /// Send the frame on these ports.
     #[inline]
     pub fn send(ports: impl Into<PortSet>) -> Self {
-        Self { ports: ports.into(), cause: None }
+        Self { ports: ports.into(), kind: Kind::Send }
     }
 
     /// Drop the frame, and count it under `cause`.
     #[inline]
     pub const fn drop(cause: Cause) -> Self {
-        Self { ports: PortSet::EMPTY, cause: Some(cause) }
+        Self { ports: PortSet::EMPTY, kind: Kind::Replace(cause) }
     }
 
     /// The frame was overwritten with a reply for these ports. The original counts under `cause`.
     #[inline]
     pub fn reply(ports: impl Into<PortSet>, cause: Cause) -> Self {
-        Self { ports: ports.into(), cause: Some(cause) }
+        Self { ports: ports.into(), kind: Kind::Replace(cause) }
+    }
+
+    /// Have the [`process_shared`](Function::process_shared) of another worker decide, with `note`.
+    ///
+    /// Frames from one worker to another keep their order. Workers count from 0, and a frame for
+    /// one that does not exist, or for this one, is dropped as [`Cause::NoOutput`].
+    #[inline]
+    pub fn hand_over(worker: usize, note: u32) -> Self {
+        let worker = u32::try_from(worker).unwrap_or(u32::MAX);
+        Self { ports: PortSet(u64::from(worker) << 32 | u64::from(note)), kind: Kind::HandOver }
     }
 
     /// Where the frame or the reply goes.
     #[inline]
     pub const fn ports(self) -> PortSet {
-        self.ports
+        if matches!(self.kind, Kind::HandOver) { PortSet::EMPTY } else { self.ports }
     }
 
-    /// Why the frame that arrived is not forwarded, if it is not.
+    /// Why this worker does not forward the frame that arrived, if it does not.
     #[inline]
     pub const fn cause(self) -> Option<Cause> {
-        self.cause
+        match self.kind {
+            Kind::Send => None,
+            Kind::Replace(cause) => Some(cause),
+            Kind::HandOver => Some(Cause::NoOutput),
+        }
     }
 }
 

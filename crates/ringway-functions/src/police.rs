@@ -1,5 +1,7 @@
 //! The policer: a token bucket for each destination address.
 
+use crate::hash::{Key, Secret};
+use crate::share::Share;
 use crate::headers::{ETHERNET_LEN, Ethernet, Ipv4, Ipv6, array, ether_type, field};
 use crate::table::{Table, Timeout};
 use ringway_core::{
@@ -9,6 +11,8 @@ use std::{fmt, hint::cold_path, time::Duration};
 
 const IN: PortId = PortId::new(0);
 const OUT: PortId = PortId::new(1);
+/// The note on a frame that has been handed over.
+const AT_OWNER: u32 = 1;
 /// A token is a billionth of a bit, so each nanosecond earns a whole number and nothing is rounded.
 const TOKENS_PER_BYTE: u64 = 8_000_000_000;
 // Within these, two full buckets and a nanosecond's earnings fit in 64 bits.
@@ -48,11 +52,24 @@ pub struct Police {
     depth: u64,
     /// How long an empty bucket takes to fill. After that its entry says nothing, and times out.
     filling: Timeout,
+    share: Share,
+    /// Gives each address its worker, and so is the same for all of them.
+    owners: Secret,
 }
 
 impl Police {
     /// A policer whose buckets are all full.
     pub fn new(config: &PoliceConfig) -> Result<Self> {
+        Self::part(config, Share::WHOLE, Secret::new(config.seed))
+    }
+
+    /// One policer for each of `workers`. Each has the buckets of some destinations.
+    pub fn for_workers(config: &PoliceConfig, workers: usize) -> Result<Vec<Self>> {
+        let owners = Secret::new(config.seed);
+        Share::each(workers, |share| Self::part(config, share, owners))
+    }
+
+    fn part(config: &PoliceConfig, share: Share, owners: Secret) -> Result<Self> {
         let &PoliceConfig { rate, burst, flows, seed } = config;
         for (what, value, unit, most) in
             [("rate", rate, "bits per second", MAX_RATE), ("burst", burst, "bytes", MAX_BURST)]
@@ -65,7 +82,7 @@ impl Police {
         }
         let depth = burst * TOKENS_PER_BYTE;
         let filling = Timeout::new(Duration::from_nanos(depth.div_ceil(rate)))?;
-        Ok(Self { buckets: Table::new(flows, seed)?, rate, depth, filling })
+        Ok(Self { buckets: Table::new(share.of(flows)?, seed)?, rate, depth, filling, share, owners })
     }
 
     /// Takes `bytes` from the bucket of `address`. A frame that is dropped changes nothing.
@@ -148,6 +165,25 @@ impl Function for Police {
     #[inline]
     fn tick(&mut self, now: Time) {
         self.buckets.tick(now);
+    }
+
+    #[inline]
+    fn workers(&self) -> Option<usize> {
+        Some(self.share.workers)
+    }
+
+    #[inline(always)]
+    fn process_shared(&mut self, input: PortId, frame: Frame<'_>, note: u32, now: Time) -> Verdict {
+        if (input, note) == (IN, 0)
+            && let Ok(Some(address)) = destination_of(&frame)
+        {
+            // By the hash's high bits, since a table takes the low ones.
+            let owner = ((address.hash(&self.owners) >> 32) * self.share.workers as u64) >> 32;
+            if owner as usize != self.share.worker {
+                return Verdict::hand_over(owner as usize, AT_OWNER);
+            }
+        }
+        self.process(input, frame, now)
     }
 }
 

@@ -3,6 +3,7 @@
 mod backends;
 mod flows;
 mod maglev;
+mod workers;
 
 use std::{fmt, net::Ipv4Addr, result, time::Duration};
 
@@ -11,6 +12,7 @@ use ringway_core::{Cause, Frame, Function, MacAddress, PortId, Result, Time, Ver
 use crate::checksum::checksum;
 use crate::headers::{Icmp, Ipv4, Part, field, get16, protocol};
 use crate::host::{Host, Interface, NEIGHBORS, Receiver, Subnet, check_addresses, invalid};
+use crate::share::Share;
 use crate::table::{Table, Timeout};
 use crate::tcp::is_opening;
 use backends::{Backends, Handle};
@@ -78,12 +80,18 @@ pub struct Balancer {
     /// The backend of each datagram whose first fragment has passed.
     fragmented: Table<u64, Handle>,
     timeouts: Timeouts,
+    share: Share,
 }
 
 impl Balancer {
     /// Fails if an address or a size cannot be used, or if a backend cannot be reached.
     pub fn new(config: &BalancerConfig) -> Result<Self> {
-        let &BalancerConfig { macs, vip, address, flows, timeout, seed, .. } = config;
+        Self::part(config, Share::WHOLE)
+    }
+
+    fn part(config: &BalancerConfig, share: Share) -> Result<Self> {
+        let &BalancerConfig { macs, vip, address, timeout, seed, .. } = config;
+        let flows = share.of(config.flows)?;
         let interfaces = [
             Interface::new(macs[0], vip.into()),
             Interface::new(macs[1], address.unwrap_or(Ipv4Addr::UNSPECIFIED.into())),
@@ -107,6 +115,7 @@ impl Balancer {
             flows: Table::new(flows, seed)?,
             fragmented: Table::new(flows.min(MAX_FRAGMENTED), seed)?,
             timeouts: Timeouts { open, closing },
+            share,
         })
     }
 
@@ -258,6 +267,22 @@ impl Function for Balancer {
     #[inline]
     fn tick(&mut self, now: Time) {
         self.flows.tick(now);
+        self.host.catch_up();
+    }
+
+    #[inline]
+    fn workers(&self) -> Option<usize> {
+        Some(self.share.workers)
+    }
+
+    /// Only a flow's owner tracks it, so a known flow needs no question of whose it is.
+    #[inline(always)]
+    fn process_shared(&mut self, input: PortId, mut frame: Frame<'_>, _: u32, now: Time) -> Verdict {
+        if self.pass_plain(input, &mut frame, now).is_none() {
+            std::hint::cold_path();
+            return self.pass_or_hand_over(input, frame.reborrow(), now);
+        }
+        Verdict::send(BACKENDS)
     }
 }
 

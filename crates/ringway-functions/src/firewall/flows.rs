@@ -102,6 +102,26 @@ impl Flows {
         self.touch(key, self.udp, now, |allowed| !is_inbound || allows(allowed, UDP, destination))
     }
 
+    /// Passes TCP or UDP of a live flow if that changes only its deadline, or else does nothing.
+    #[inline(always)]
+    pub fn prolong(&mut self, frame: &[u8], packet: &Packet, is_inbound: bool, now: Time) -> Option<()> {
+        let key = || packet.flow(packet.ports(frame), is_inbound);
+        match packet.payload.protocol {
+            UDP => {
+                Segment::udp(frame, &packet.payload).ok()?;
+                self.table.find(&key(), now)?.set_deadline(self.udp.after(now));
+            }
+            TCP => {
+                let flags = Segment::tcp(frame, &packet.payload).ok()?.flags;
+                let mut flow = self.table.find(&key(), now)?;
+                flow.value().is_steady(flags).then_some(())?;
+                flow.set_deadline(self.established.after(now));
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
     fn icmp(
         &mut self,
         frame: &[u8],

@@ -4,11 +4,13 @@ mod flows;
 mod fragments;
 mod packet;
 mod service;
+mod workers;
 
 pub use service::Service;
 
 use crate::headers::protocol::{ICMPV6, TCP, UDP};
 use crate::headers::{Ethernet, Icmp, Ipv4, Ipv6, Part, ether_type};
+use crate::share::Share;
 use crate::tcp::{ESTABLISHED_TIMEOUT, TRANSITORY_TIMEOUT};
 use flows::Flows;
 use fragments::Fragments;
@@ -61,13 +63,14 @@ pub struct Firewall {
     flows: Flows,
     /// Outbound, then inbound, so that the outside cannot fill the inside's table.
     fragments: [Fragments; 2],
+    share: Share,
 }
 
 impl Firewall {
     /// A firewall that knows no flow yet.
     pub fn new(config: &FirewallConfig) -> ringway_core::Result<Self> {
         let fragments = || Fragments::new(config.flows, config.seed);
-        Ok(Self { flows: Flows::new(config)?, fragments: [fragments()?, fragments()?] })
+        Ok(Self { flows: Flows::new(config)?, fragments: [fragments()?, fragments()?], share: Share::WHOLE })
     }
 
     /// Inlines the rules for plain TCP and UDP, so that their offsets are constants.
@@ -165,6 +168,21 @@ impl Function for Firewall {
     #[inline]
     fn tick(&mut self, now: Time) {
         self.flows.table.tick(now);
+    }
+
+    #[inline]
+    fn workers(&self) -> Option<usize> {
+        Some(self.share.workers)
+    }
+
+    /// Only a flow's owner follows it, so a known flow needs no question of whose it is.
+    #[inline(always)]
+    fn process_shared(&mut self, input: PortId, frame: Frame<'_>, _: u32, now: Time) -> Verdict {
+        match input {
+            INSIDE if self.prolong(&frame, false, now).is_some() => Verdict::send(OUTSIDE),
+            OUTSIDE if self.prolong(&frame, true, now).is_some() => Verdict::send(INSIDE),
+            _ => self.judge_or_hand_over(&frame, input != INSIDE, now),
+        }
     }
 }
 

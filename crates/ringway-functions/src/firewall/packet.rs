@@ -3,6 +3,7 @@
 use crate::hash::{Key, Secret};
 use crate::headers::{Ethernet, Ipv4, Ipv6, Part, Payload, field, get16, get32, protocol};
 use ringway_core::Cause;
+use std::net::IpAddr;
 
 /// IPv4 addresses are kept in the wire's byte order under this prefix, which is multicast and
 /// so starts no IPv6 source.
@@ -105,6 +106,14 @@ impl Packet {
         } else {
             self.key([source, destination], protocol, ports)
         }
+    }
+
+    /// Its source and destination.
+    pub fn ends(&self) -> [IpAddr; 2] {
+        [self.source, self.destination].map(|end| match self.is_ipv4() {
+            true => (end as u32).to_ne_bytes().into(),
+            false => end.to_be_bytes().into(),
+        })
     }
 
     #[inline(always)]

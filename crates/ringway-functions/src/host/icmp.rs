@@ -9,6 +9,7 @@ use crate::checksum::{Sum, checksum};
 use crate::headers::{
     ETHERNET_LEN, Icmp, Ipv4, Part, Segment, field, get16, protocol, set16, set32,
 };
+use crate::share::lock;
 
 /// Where the message starts in a frame that is made here.
 const MESSAGE: usize = ETHERNET_LEN + Ipv4::LEN;
@@ -93,7 +94,8 @@ impl Host {
         let room = MAX_ERROR.min(interface.mtu) - Ipv4::LEN - Icmp::LEN;
         let quote = ETHERNET_LEN..ip.payload.end.min(ETHERNET_LEN + room);
         let end = MESSAGE + Icmp::LEN + quote.len();
-        if !(self.may_tell(frame, &ip) && self.errors.allows(now) && frame.resize(end).is_ok()) {
+        let is_allowed = self.may_tell(frame, &ip) && lock(&self.errors).allows(now);
+        if !(is_allowed && frame.resize(end).is_ok()) {
             return Verdict::drop(cause);
         }
         frame.copy_within(quote, MESSAGE + Icmp::LEN);

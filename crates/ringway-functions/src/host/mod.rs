@@ -16,12 +16,14 @@ pub use subnet::Subnet;
 pub(crate) use subnet::is_unicast;
 
 use std::net::Ipv4Addr;
+use std::sync::{Arc, Mutex};
 
 use ringway_core::{
     Cause, Error, ErrorKind, Frame, MacAddress, PortId, PortSet, Result, Time, Verdict, error,
 };
 
 use crate::headers::{ETHERNET_LEN, Ipv4, array, ether_type, field, get16};
+use crate::replica::Replica;
 use limit::Limit;
 use neighbors::Neighbors;
 
@@ -103,7 +105,8 @@ pub struct Host {
     /// For each interface, and then the first again.
     receivers: [Receiver; PortSet::CAPACITY],
     neighbors: Neighbors,
-    errors: Limit,
+    /// One for all workers.
+    errors: Arc<Mutex<Limit>>,
 }
 
 impl Host {
@@ -138,7 +141,24 @@ impl Host {
         let receivers = std::array::from_fn(|port| {
             Receiver::new(interfaces.get(port).unwrap_or(&interfaces[0]).mac)
         });
-        Ok(Self { interfaces: interfaces.into(), receivers, neighbors, errors: ERROR_LIMIT })
+        let errors = Arc::new(Mutex::new(ERROR_LIMIT));
+        Ok(Self { interfaces: interfaces.into(), receivers, neighbors, errors })
+    }
+
+    /// Makes one station of several workers' hosts. `make` gives one more that is like them.
+    pub fn unite<'a>(
+        hosts: impl ExactSizeIterator<Item = &'a mut Self>,
+        make: impl FnOnce() -> Result<Self>,
+    ) -> Result<()> {
+        if hosts.len() > 1 {
+            let Self { neighbors, errors, .. } = make()?;
+            let original = Replica::new(neighbors);
+            for host in hosts {
+                host.neighbors.follow(&original);
+                host.errors = Arc::clone(&errors);
+            }
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -219,6 +239,12 @@ impl Host {
     #[inline(always)]
     pub fn tick(&mut self, now: Time) {
         self.neighbors.tick(now);
+    }
+
+    /// The part of [`Self::tick`] that cannot be left out.
+    #[inline(always)]
+    pub fn catch_up(&mut self) {
+        self.neighbors.catch_up();
     }
 }
 

@@ -8,7 +8,7 @@ use std::{net::Ipv4Addr, time::Duration};
 use ringway_core::{PortId, Result, Time};
 
 use super::limit::Limit;
-use crate::table::Table;
+use crate::{replica::Replica, table::Table};
 
 /// How long an address is used without question after its owner's last ARP packet.
 const FRESH: Duration = Duration::from_secs(120);
@@ -52,6 +52,8 @@ pub(super) struct Neighbors {
     asked: Table<u64, Asked>,
     limit: Limit,
     changes: u64,
+    /// With several workers this decides, and `known` has only copies of what it trusts.
+    original: Option<Replica<Self>>,
 }
 
 #[inline(always)]
@@ -71,7 +73,21 @@ impl Neighbors {
             let entry = Known { mac, doubts: 0, due: NEVER };
             known.insert(key(port, address), entry, NEVER, Time::default());
         }
-        Ok(Self { known, asked: Table::new(MAX_ASKED, seed)?, limit: REQUEST_LIMIT, changes: 0 })
+        let asked = Table::new(MAX_ASKED, seed)?;
+        Ok(Self { known, asked, limit: REQUEST_LIMIT, changes: 0, original: None })
+    }
+
+    /// Leaves all learning and asking to `original`, so that workers act as one station.
+    pub fn follow(&mut self, original: &Replica<Self>) {
+        self.original = Some(original.clone());
+    }
+
+    /// Ends the trust in copies of addresses that another worker has seen change.
+    #[inline(always)]
+    pub fn catch_up(&mut self) {
+        if let Some(original) = &mut self.original {
+            self.changes += u64::from(original.catch_up(&mut self.known));
+        }
     }
 
     /// The neighbour's address and until when to trust it, unless it is time for [`Self::step`].
@@ -88,7 +104,19 @@ impl Neighbors {
     }
 
     pub fn step(&mut self, port: PortId, address: Ipv4Addr, now: Time) -> Step {
-        let key = key(port, address);
+        let Some(original) = &self.original else { return self.decide(key(port, address), now) };
+        if let Some((mac, _)) = self.trusted(port, address, now) {
+            return Step::Send(mac);
+        }
+        let (step, trusted) =
+            original.with(|it, _| (it.step(port, address, now), it.trusted(port, address, now)));
+        if let Some((mac, due)) = trusted {
+            self.known.insert(key(port, address), Known { mac, doubts: 0, due }, due, now);
+        }
+        step
+    }
+
+    fn decide(&mut self, key: u64, now: Time) -> Step {
         if let Some(mut slot) = self.known.find(&key, now) {
             let (deadline, known) = (slot.deadline(), slot.value());
             // Only steady traffic pays for a request: every other lone packet would become one.
@@ -142,6 +170,16 @@ impl Neighbors {
         now: Time,
     ) {
         let key = key(port, address);
+        if let Some(original) = &self.original {
+            original.with(|original, log| {
+                let before = original.changes;
+                original.hear(port, address, mac, is_welcome, now);
+                if original.changes != before {
+                    log.revoke(key);
+                }
+            });
+            return self.catch_up();
+        }
         match self.known.get(&key, now) {
             Some(known) if known.due == NEVER => return,
             Some(known) => self.changes += u64::from(known.mac != mac),
@@ -157,5 +195,6 @@ impl Neighbors {
     #[inline(always)]
     pub fn tick(&mut self, now: Time) {
         self.known.tick(now);
+        self.catch_up();
     }
 }

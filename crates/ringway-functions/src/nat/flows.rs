@@ -3,6 +3,7 @@
 use super::mappings::{Mappings, per_port};
 use super::{Endpoint, NatConfig, Protocol};
 use crate::headers::flags::{ACK, FIN, RST, SYN};
+use crate::share::Share;
 use crate::table::{Table, Timeout};
 use crate::tcp::TcpState;
 use ringway_core::{Cause, Error, Time};
@@ -52,11 +53,11 @@ pub struct Flows {
 }
 
 impl Flows {
-    pub fn new(config: &NatConfig) -> Result<Self, Error> {
+    pub fn new(config: &NatConfig, share: Share) -> Result<Self, Error> {
         let outside = config.outside.address.address().to_bits();
-        let mappings = || Mappings::new(outside, config.seed);
+        let mappings = || Mappings::new(outside, share, config.seed);
         Ok(Self {
-            table: Table::new(config.flows, config.seed)?,
+            table: Table::new(share.of(config.flows)?, config.seed)?,
             mappings: [mappings()?, mappings()?, mappings()?],
             established: per_port()?,
             timeouts: [

@@ -36,6 +36,11 @@ impl Datagram {
         }
     }
 
+    /// Its key as it arrives.
+    pub fn arriving(self, protocol: u8, is_inbound: bool) -> (u64, u64) {
+        self.key(protocol, if is_inbound { Place::FromOutside } else { Place::FromInside })
+    }
+
     fn key(self, protocol: u8, place: Place) -> (u64, u64) {
         let rest = u64::from(self.id) << 16 | u64::from(protocol) << 8 | place as u64;
         (u64::from(self.source) << 32 | u64::from(self.destination), rest)
@@ -44,15 +49,12 @@ impl Datagram {
 
 pub struct Fragments {
     /// From a datagram as it arrives to what it leaves as, and back.
-    table: Table<(u64, u64), Datagram>,
-    timeout: Timeout,
-    /// The entry that makes room next.
-    victim: usize,
+    table: Recent<Datagram>,
 }
 
 impl Fragments {
     pub fn new(seed: Option<u64>) -> Result<Self> {
-        Ok(Self { table: Table::new(ENTRIES, seed)?, timeout: Timeout::new(TIMEOUT)?, victim: 0 })
+        Ok(Self { table: Recent::new(seed)? })
     }
 
     /// What the datagram's first fragment left as.
@@ -63,8 +65,7 @@ impl Fragments {
         is_inbound: bool,
         now: Time,
     ) -> Option<Datagram> {
-        let place = if is_inbound { Place::FromOutside } else { Place::FromInside };
-        self.table.get(&old.key(protocol, place), now).copied()
+        self.table.get(old.arriving(protocol, is_inbound), now)
     }
 
     /// Notes a first fragment, and returns the identifier for it to leave with.
@@ -80,22 +81,40 @@ impl Fragments {
         now: Time,
     ) -> Option<u16> {
         if is_inbound {
-            self.insert(old.key(protocol, Place::FromOutside), new, now);
+            self.table.insert(old.key(protocol, Place::FromOutside), new, now);
             return Some(new.id);
         }
         // Hosts count their identifiers up, so the next one would be the likeliest to be taken.
         let ids = (0..ATTEMPTS).map(|attempt| old.id.wrapping_add(attempt.wrapping_mul(0x9e37)));
         let new = ids.map(|id| Datagram { id, ..new }).find(|new| {
-            self.table.get(&new.key(protocol, Place::Leaving), now).is_none_or(|user| *user == old)
+            self.table.get(new.key(protocol, Place::Leaving), now).is_none_or(|user| user == old)
         })?;
-        self.insert(new.key(protocol, Place::Leaving), old, now);
-        self.insert(old.key(protocol, Place::FromInside), new, now);
+        self.table.insert(new.key(protocol, Place::Leaving), old, now);
+        self.table.insert(old.key(protocol, Place::FromInside), new, now);
         Some(new.id)
+    }
+}
+
+/// Something about each of the latest datagrams.
+pub struct Recent<V> {
+    table: Table<(u64, u64), V>,
+    timeout: Timeout,
+    /// The entry that makes room next.
+    victim: usize,
+}
+
+impl<V: Copy + Default> Recent<V> {
+    pub fn new(seed: Option<u64>) -> Result<Self> {
+        Ok(Self { table: Table::new(ENTRIES, seed)?, timeout: Timeout::new(TIMEOUT)?, victim: 0 })
+    }
+
+    pub fn get(&self, key: (u64, u64), now: Time) -> Option<V> {
+        self.table.get(&key, now).copied()
     }
 
     /// A full table gives up its entries in turn: fragments follow one another closely, so an old
     /// entry is worth less than a new one.
-    fn insert(&mut self, key: (u64, u64), value: Datagram, now: Time) {
+    pub fn insert(&mut self, key: (u64, u64), value: V, now: Time) {
         let deadline = self.timeout.after(now);
         if self.table.insert(key, value, deadline, now).is_none() {
             if let Some(mut victim) = self.table.at(self.victim, now) {

@@ -10,15 +10,19 @@ use super::{Endpoint, INSIDE, Nat, OUTSIDE};
 use crate::checksum::checksum;
 use crate::headers::{Icmp, Ipv4, Part, set16};
 use crate::host::{IcmpError, decrement_ttl, is_unicast};
+use crate::share::lock;
 use ringway_core::{Cause, Frame, PortId, Time, Verdict};
 use std::net::Ipv4Addr;
 
 /// What is to be done to a packet. One that is hairpinned has both of its ends changed.
-struct Plan {
+pub(super) struct Plan {
     /// The inside host's endpoint, if the packet goes to one.
     receiver: Option<Endpoint>,
     work: Work,
 }
+
+/// The port that a plan's packet leaves by, and the MAC address that it goes to.
+type Exit = (PortId, [u8; 6]);
 
 enum Work {
     Message(Message),
@@ -40,47 +44,77 @@ impl Nat {
         (input, mut frame): (PortId, Frame<'_>),
         now: Time,
     ) -> Verdict {
-        self.translate(input, &mut frame, now).unwrap_or_else(|verdict| verdict)
+        self.translate(input, &mut frame, None, now).unwrap_or_else(|verdict| verdict)
     }
 
-    fn translate(
+    /// `mapped` is the sender's outside port, if another worker has it and has noted the packet.
+    pub(super) fn translate(
+        &mut self,
+        input: PortId,
+        frame: &mut Frame<'_>,
+        mapped: Option<u16>,
+        now: Time,
+    ) -> Result<Verdict, Verdict> {
+        let ip = self.admit(input, frame, now)?;
+        let (plan, (output, mac)) = self.prepare(input, frame, &ip, mapped, now)?;
+        self.carry_out(plan, frame, &ip, input == OUTSIDE, mapped, now)
+            .map_err(|cause| self.give_up(input, frame, cause, now))?;
+        decrement_ttl(frame);
+        self.host.address_frame(frame, output, mac);
+        Ok(Verdict::send(output))
+    }
+
+    /// Lets in a packet that is to pass through, and answers or drops any other.
+    pub(super) fn admit(
         &mut self,
         input: PortId,
         frame: &mut Frame<'_>,
         now: Time,
-    ) -> Result<Verdict, Verdict> {
+    ) -> Result<Ipv4, Verdict> {
         let ip = self.host.admit(input, frame, now)?;
-        let is_inbound = input == OUTSIDE;
-        self.check_addresses(&ip, is_inbound).map_err(Verdict::drop)?;
+        self.check_addresses(&ip, input == OUTSIDE).map_err(Verdict::drop)?;
         let destination = Ipv4Addr::from_bits(ip.destination);
         if destination == self.inside.address()
             || (destination == self.outside.address() && is_ping(frame, &ip))
         {
-            return Ok(self.host.deliver(input, frame, &ip, now));
+            return Err(self.host.deliver(input, frame, &ip, now));
         }
+        Ok(ip)
+    }
 
-        let plan = self.plan(frame, &ip, is_inbound, now).map_err(Verdict::drop)?;
+    /// Does all that leaves the packet and the flows as they are.
+    pub(super) fn prepare(
+        &mut self,
+        input: PortId,
+        frame: &mut Frame<'_>,
+        ip: &Ipv4,
+        mapped: Option<u16>,
+        now: Time,
+    ) -> Result<(Plan, Exit), Verdict> {
+        let plan = self.plan(frame, ip, input == OUTSIDE, mapped, now).map_err(Verdict::drop)?;
+        let destination = Ipv4Addr::from_bits(ip.destination);
         let (output, neighbor) = match plan.receiver {
             Some(receiver) => (INSIDE, Ipv4Addr::from_bits(receiver.address)),
             None if self.outside.contains(destination) => (OUTSIDE, destination),
             None => (OUTSIDE, self.gateway.address),
         };
         let mtu = self.host.interfaces()[output.index()].mtu;
-        self.host.check_transit(input, frame, &ip, mtu, now)?;
+        self.host.check_transit(input, frame, ip, mtu, now)?;
         let mac = self.host.resolve(input, frame, output, neighbor, now)?;
         self.hops[output.index()].renew(&self.host, neighbor, now);
         if neighbor == self.gateway.address {
             self.host.renew(&mut self.gateway, now);
         }
+        Ok((plan, (output, mac)))
+    }
 
-        self.carry_out(plan, frame, &ip, is_inbound, now).map_err(|cause| match cause {
+    /// The verdict on a packet that could not be taken into the flows.
+    pub(super) fn give_up(&mut self, input: PortId, frame: &mut Frame<'_>, cause: Cause, now: Time) -> Verdict {
+        match cause {
             // RFC 5508, REQ-8. The frame is still unchanged.
             Cause::TableFull => self.host.refuse(input, frame, IcmpError::Prohibited, cause, now),
             _ => Verdict::drop(cause),
-        })?;
-        decrement_ttl(frame);
-        self.host.address_frame(frame, output, mac);
-        Ok(Verdict::send(output))
+        }
     }
 
     fn check_addresses(&self, ip: &Ipv4, is_inbound: bool) -> Result<(), Cause> {
@@ -105,7 +139,7 @@ impl Nat {
         }
     }
 
-    fn plan(&self, frame: &[u8], ip: &Ipv4, is_inbound: bool, now: Time) -> Result<Plan, Cause> {
+    fn plan(&self, frame: &[u8], ip: &Ipv4, is_inbound: bool, mapped: Option<u16>, now: Time) -> Result<Plan, Cause> {
         let comes_in = ip.destination == self.outside.address().to_bits();
         match Packet::parse(frame, ip)? {
             Packet::Message(message) => {
@@ -126,12 +160,12 @@ impl Nat {
             // An error goes to the sender of what it quotes, which went the other way.
             Packet::Error(quote, quoted) => (quote.source == ip.destination
                 && quoted.may_go(!is_inbound))
-            .then(|| self.plan_error(quote, quoted, is_inbound, now))
+            .then(|| self.plan_error(quote, quoted, is_inbound, mapped, now))
             .flatten()
             .ok_or(Cause::NoFlow),
             Packet::LaterFragment => {
                 let old = Datagram::of(frame, ip);
-                let new = self.fragments.find(old, ip.payload.protocol, is_inbound, now);
+                let new = lock(&self.fragments).find(old, ip.payload.protocol, is_inbound, now);
                 let new = new.ok_or(Cause::Fragment)?;
                 let receiver = comes_in.then_some(Endpoint { address: new.destination, port: 0 });
                 Ok(Plan { receiver, work: Work::LaterFragment(new) })
@@ -145,6 +179,7 @@ impl Nat {
         quote: Ipv4,
         quoted: Message,
         is_inbound: bool,
+        mapped: Option<u16>,
         now: Time,
     ) -> Option<Plan> {
         let Message { protocol, source, destination, .. } = quoted;
@@ -155,7 +190,8 @@ impl Nat {
             let sender = match is_inbound {
                 true => None,
                 false => {
-                    Some(self.mapped(self.flows.mappings(protocol).port_of(destination, now)?))
+                    let own = || self.flows.mappings(protocol).port_of(destination, now);
+                    Some(self.mapped(mapped.or_else(own)?))
                 }
             };
             let ends = self.flows.behind(protocol, source.port, sender.unwrap_or(destination));
@@ -171,12 +207,13 @@ impl Nat {
         frame: &mut [u8],
         ip: &Ipv4,
         is_inbound: bool,
+        mapped: Option<u16>,
         now: Time,
     ) -> Result<(), Cause> {
         match work {
             Work::Message(message) => {
                 let old = Datagram::of(frame, ip);
-                let sender = self.note(&message, receiver, is_inbound, now)?;
+                let sender = self.note(&message, receiver, is_inbound, mapped, now)?;
                 for (end, new) in [(End::Source, sender), (End::Destination, receiver)] {
                     new.inspect(|&new| set_endpoint(frame, ip, message.protocol, end, new));
                 }
@@ -184,7 +221,7 @@ impl Nat {
                     let source = sender.map_or(old.source, |new| new.address);
                     let destination = receiver.map_or(old.destination, |new| new.address);
                     let new = Datagram { source, destination, ..old };
-                    let id = self.fragments.note(old, new, ip.payload.protocol, is_inbound, now);
+                    let id = lock(&self.fragments).note(old, new, ip.payload.protocol, is_inbound, now);
                     set_id(frame, ip, id.ok_or(Cause::Fragment)?);
                 }
             }
@@ -216,6 +253,7 @@ impl Nat {
         message: &Message,
         receiver: Option<Endpoint>,
         is_inbound: bool,
+        mapped: Option<u16>,
         now: Time,
     ) -> Result<Option<Endpoint>, Cause> {
         let &Message { protocol, source, destination, flags, .. } = message;
@@ -223,7 +261,7 @@ impl Nat {
         let mut sender = None;
         if !is_inbound {
             let ends = Ends { protocol, inside: source, remote: destination, is_hairpin };
-            let port = self.flows.refresh_or_open(&ends, flags, now)?;
+            let port = mapped.map_or_else(|| self.flows.refresh_or_open(&ends, flags, now), Ok)?;
             sender = Some(self.mapped(port));
         }
         if let Some(inside) = receiver {

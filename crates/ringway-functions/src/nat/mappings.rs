@@ -2,6 +2,7 @@
 
 use super::{Endpoint, rewrite::Loss};
 use crate::hash::Secret;
+use crate::share::Share;
 use crate::table::filled;
 use ringway_core::{Result, Time};
 
@@ -27,6 +28,7 @@ pub struct Mappings {
     heads: Box<[u16; PORTS]>,
     next: Box<[u16; PORTS]>,
     outside: u32,
+    share: Share,
     secret: Secret,
     /// Makes each search for a port differ from the last.
     searches: u64,
@@ -37,6 +39,12 @@ pub struct Mappings {
 /// A range and a parity, both of which an outside port shares with the inside one if it can.
 fn class(port: u16) -> usize {
     usize::from(port >= FIRST_UNPRIVILEGED) << 1 | usize::from(port & 1)
+}
+
+/// The worker that has the mappings from and to `port`. Each has both parities and both ranges.
+#[inline(always)]
+pub fn owner_of_port(port: u16, share: Share) -> usize {
+    (u32::from(port / 2) % share.workers as u32) as usize
 }
 
 /// Where a port is kept: by the wire's byte order, so that the short path swaps nothing.
@@ -51,12 +59,13 @@ pub fn per_port<T: Clone + Default>() -> Result<Box<[T; PORTS]>> {
 }
 
 impl Mappings {
-    pub fn new(outside: u32, seed: Option<u64>) -> Result<Self> {
+    pub fn new(outside: u32, share: Share, seed: Option<u64>) -> Result<Self> {
         Ok(Self {
             by_port: per_port()?,
             heads: per_port()?,
             next: per_port()?,
             outside,
+            share,
             secret: Secret::new(seed),
             searches: 0,
             taken_until: Default::default(),
@@ -141,7 +150,8 @@ impl Mappings {
         let mut earliest = Time::from_nanos(u64::MAX);
         for step in 0..pairs {
             let port = (2 * ((start + step * stride) & (pairs - 1)) + wanted % 2) as u16;
-            if port != END && class(port) == wanted {
+            let is_own = || owner_of_port(port, self.share) == self.share.worker;
+            if port != END && class(port) == wanted && is_own() {
                 if !self.is_live(port, now) {
                     return Some(port);
                 }

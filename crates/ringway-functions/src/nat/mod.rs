@@ -11,19 +11,23 @@ mod hops;
 mod mappings;
 mod packet;
 mod rewrite;
+mod workers;
 
 pub use config::NatConfig;
 pub use fuzz::fuzz_nat;
 
 use crate::headers::{ETHERNET_LEN, Ipv4, get16, get32, protocol};
 use crate::host::{Host, NEIGHBORS, NextHop, Receiver, Subnet};
+use crate::share::Share;
 use flows::{Ends, Flows};
-use fragments::Fragments;
+use fragments::{Fragments, Recent};
 use hops::Hops;
 use packet::Message;
 use rewrite::{End, pass_plain};
 use ringway_core::{Frame, Function, MIN_FRAME, PortId, Result, Time, Verdict};
+use std::sync::{Arc, Mutex};
 use std::{fmt, net::Ipv4Addr};
+use workers::Route;
 
 const INSIDE: PortId = PortId::new(0);
 const OUTSIDE: PortId = PortId::new(1);
@@ -59,28 +63,42 @@ pub struct Nat {
     /// The longest frame that fits both ports.
     longest: usize,
     flows: Flows,
-    fragments: Fragments,
+    /// One for all workers, whose datagrams must leave with different identifiers.
+    fragments: Arc<Mutex<Fragments>>,
+    share: Share,
+    /// With several workers, where the first fragments that arrived here were handed.
+    routes: Option<Recent<Route>>,
 }
 
 impl Nat {
     /// Checks the configuration and allocates the tables.
     pub fn new(config: &NatConfig) -> Result<Self> {
+        Self::part(config, Share::WHOLE)
+    }
+
+    fn part(config: &NatConfig, share: Share) -> Result<Self> {
         config.check()?;
         let NatConfig { inside, outside, seed, .. } = *config;
         let hops = [Hops::new(INSIDE, inside.address)?, Hops::new(OUTSIDE, outside.address)?];
-        let neighbors = NEIGHBORS.min(hops.iter().map(Hops::capacity).sum());
         let macs = [inside.mac, outside.mac].map(Receiver::new);
         Ok(Self {
-            host: Host::new(&[inside, outside], &config.neighbors, neighbors, seed)?,
+            host: Self::host(config, hops.iter().map(Hops::capacity).sum())?,
             inside: inside.address,
             outside: outside.address,
             macs,
             hops,
             gateway: NextHop::new(OUTSIDE, config.gateway),
             longest: ETHERNET_LEN + inside.mtu.min(outside.mtu),
-            flows: Flows::new(config)?,
-            fragments: Fragments::new(seed)?,
+            flows: Flows::new(config, share)?,
+            fragments: Arc::new(Mutex::new(Fragments::new(seed)?)),
+            share,
+            routes: (share.workers > 1).then(|| Recent::new(seed)).transpose()?,
         })
+    }
+
+    fn host(config: &NatConfig, addresses: usize) -> Result<Host> {
+        let interfaces = [config.inside, config.outside];
+        Host::new(&interfaces, &config.neighbors, NEIGHBORS.min(addresses), config.seed)
     }
 
     #[inline(always)]
@@ -177,6 +195,17 @@ impl Function for Nat {
     #[inline]
     fn tick(&mut self, now: Time) {
         self.flows.tick(now);
+        self.host.catch_up();
+    }
+
+    #[inline]
+    fn workers(&self) -> Option<usize> {
+        Some(self.share.workers)
+    }
+
+    #[inline(always)]
+    fn process_shared(&mut self, input: PortId, frame: Frame<'_>, note: u32, now: Time) -> Verdict {
+        self.steer(input, frame, note, now)
     }
 }
 

@@ -14,6 +14,7 @@ use ringway_core::{Cause, Frame, Function, MacAddress, PortId, PortSet, Result, 
 use crate::hash::Secret;
 use crate::headers::{ETHERNET_LEN, Ipv4, get32};
 use crate::host::{Host, Interface, NEIGHBORS, check_addresses, decrement_ttl, is_unicast};
+use crate::share::Share;
 use lpm::{CACHED_PREFIXES, Lpm};
 use targets::Target;
 
@@ -44,6 +45,10 @@ impl RouterConfig {
             seed: None,
         }
     }
+
+    fn host(&self) -> Result<Host> {
+        Host::new(&self.interfaces, &self.neighbors, self.max_neighbors, self.seed)
+    }
 }
 
 /// Routes IPv4 by the longest matching prefix, answers ARP and ping, and sends ICMP errors.
@@ -53,17 +58,31 @@ pub struct Router {
     targets: Box<[Target]>,
     secret: Secret,
     outgrows_cache: bool,
+    share: Share,
 }
 
 impl Router {
     /// Fails if an address cannot be used, or if a route leads to no port.
     pub fn new(config: &RouterConfig) -> Result<Self> {
-        let RouterConfig { interfaces, routes, neighbors, max_neighbors, seed } = config;
-        let host = Host::new(interfaces, neighbors, *max_neighbors, *seed)?;
+        Self::part(config, Share::WHOLE, Secret::new(config.seed))
+    }
+
+    /// One router for each of `workers`. They have their neighbours in common.
+    pub fn for_workers(config: &RouterConfig, workers: usize) -> Result<Vec<Self>> {
+        // With one key, all choose the same next hop for a pair of hosts.
+        let secret = Secret::new(config.seed);
+        let mut routers = Share::each(workers, |share| Self::part(config, share, secret))?;
+        Host::unite(routers.iter_mut().map(|router| &mut router.host), || config.host())?;
+        Ok(routers)
+    }
+
+    fn part(config: &RouterConfig, share: Share, secret: Secret) -> Result<Self> {
+        let RouterConfig { interfaces, routes, .. } = config;
+        let host = config.host()?;
         check_addresses(interfaces)?;
         let (lpm, targets) = targets::compile(interfaces, routes)?;
         let outgrows_cache = routes.entries.len() > CACHED_PREFIXES;
-        Ok(Self { host, lpm, targets: targets.into(), secret: Secret::new(*seed), outgrows_cache })
+        Ok(Self { host, lpm, targets: targets.into(), secret, outgrows_cache, share })
     }
 
     /// Forwards the usual packet to a known neighbour, and leaves any other unchanged.
@@ -175,6 +194,11 @@ impl Function for Router {
     #[inline]
     fn tick(&mut self, now: Time) {
         self.host.tick(now);
+    }
+
+    #[inline]
+    fn workers(&self) -> Option<usize> {
+        Some(self.share.workers)
     }
 }
 

@@ -134,6 +134,11 @@ impl<K: Key, V: Copy + Default> Table<K, V> {
         Some(slot)
     }
 
+    /// Ends every entry.
+    pub fn clear(&mut self) {
+        (0..self.entries.len()).for_each(|number| self.slot(number).set_deadline(Time::default()));
+    }
+
     /// Looks at one block's deadlines, at most every 100 µs, so that insertions seldom have to.
     #[inline(always)]
     pub fn tick(&mut self, now: Time) {
@@ -233,6 +238,10 @@ impl<K: Key, V: Copy + Default> Table<K, V> {
 }
 
 impl<K, V> Slot<'_, K, V> {
+    pub fn number(&self) -> usize {
+        self.number
+    }
+
     #[inline(always)]
     pub fn value(&mut self) -> &mut V {
         &mut self.entry.value

@@ -1,9 +1,12 @@
 //! The learning bridge (IEEE 802.1Q).
 
+mod workers;
+
 use crate::headers::{ETHERNET_LEN, array, ether_type, field, get16, is_tag};
 use crate::table::{Table, Timeout};
 use ringway_core::{Cause, Frame, Function, PortId, PortSet, Result, Time, Verdict};
 use std::{fmt, hint::cold_path, time::Duration};
+use workers::Team;
 
 // An address is a number whose lowest byte is the first on the wire.
 const ADDRESS: u64 = (1 << 48) - 1;
@@ -36,20 +39,32 @@ impl Default for BridgeConfig {
 /// In each VLAN it notes the port on which a station last spoke, and sends frames for it there.
 /// Frames for groups and for unknown stations go to every other port. It runs no spanning tree.
 pub struct Bridge {
-    /// From a VLAN and an address to a port.
-    stations: Table<u64, u8>,
+    /// By VLAN and address. With a team, these are copies.
+    stations: Table<u64, Place>,
     timeout: Timeout,
+    team: Option<Team>,
+}
+
+/// Where a station is: its port in the lowest byte, and above that its number in a team's table.
+#[derive(Clone, Copy, Default)]
+struct Place(u32);
+
+impl Place {
+    #[inline(always)]
+    fn port(self) -> PortId {
+        PortId::new(usize::from(self.0 as u8))
+    }
 }
 
 impl Bridge {
     /// A bridge that knows no station yet.
     pub fn new(config: &BridgeConfig) -> Result<Self> {
         let timeout = Timeout::new(config.timeout)?;
-        Ok(Self { stations: Table::new(config.stations, config.seed)?, timeout })
+        Ok(Self { stations: Table::new(config.stations, config.seed)?, timeout, team: None })
     }
 
     #[inline(always)]
-    fn learn(&mut self, station: u64, port: u8, now: Time) {
+    fn learn(&mut self, station: u64, port: Place, now: Time) {
         let deadline = self.timeout.after(now);
         if let Some(mut known) = self.stations.find_even_if_gone(&station) {
             *known.value() = port;
@@ -79,6 +94,17 @@ fn stations_of(frame: &[u8]) -> std::result::Result<(u64, u64), Cause> {
     Ok((destination | vlan, source | vlan))
 }
 
+/// `port` is where the destination is, if that is known.
+#[inline(always)]
+fn verdict(input: PortId, destination: u64, port: Option<PortId>) -> Verdict {
+    match port {
+        Some(port) if port == input => Verdict::drop(Cause::SamePort),
+        Some(port) => Verdict::send(port),
+        None if destination & LINK_LOCAL_MASK == LINK_LOCAL => Verdict::drop(Cause::Reserved),
+        None => Verdict::send(PortSet::ALL.without(input)),
+    }
+}
+
 impl Function for Bridge {
     #[inline(always)]
     fn process(&mut self, input: PortId, frame: Frame<'_>, now: Time) -> Verdict {
@@ -87,15 +113,10 @@ impl Function for Bridge {
             Err(cause) => return Verdict::drop(cause),
         };
         if source & GROUP == 0 {
-            self.learn(source, input.index() as u8, now);
+            self.learn(source, Place(input.index() as u32), now);
         }
         // A group is never learnt, so it is not found.
-        match self.stations.get(&destination, now).map(|&port| PortId::new(port.into())) {
-            Some(port) if port == input => Verdict::drop(Cause::SamePort),
-            Some(port) => Verdict::send(port),
-            None if destination & LINK_LOCAL_MASK == LINK_LOCAL => Verdict::drop(Cause::Reserved),
-            None => Verdict::send(PortSet::ALL.without(input)),
-        }
+        verdict(input, destination, self.stations.get(&destination, now).map(|it| it.port()))
     }
 
     #[inline(always)]
@@ -116,6 +137,30 @@ impl Function for Bridge {
     #[inline]
     fn tick(&mut self, now: Time) {
         self.stations.tick(now);
+        if let Some(team) = &mut self.team {
+            team.catch_up(&mut self.stations);
+        }
+    }
+
+    #[inline]
+    fn workers(&self) -> Option<usize> {
+        Some(self.team.as_ref().map_or(1, Team::workers))
+    }
+
+    #[inline(always)]
+    fn process_shared(&mut self, input: PortId, frame: Frame<'_>, _: u32, now: Time) -> Verdict {
+        let Some(team) = &mut self.team else {
+            cold_path();
+            return self.process(input, frame, now);
+        };
+        let (destination, source) = match stations_of(&frame) {
+            Ok(stations) => stations,
+            Err(cause) => return Verdict::drop(cause),
+        };
+        if source & GROUP == 0 {
+            team.learn(&mut self.stations, source, input, self.timeout.after(now), now);
+        }
+        verdict(input, destination, team.find(&mut self.stations, destination, now))
     }
 }
 
