@@ -30,6 +30,8 @@ pub enum ErrorKind {
     DeviceGone,
     /// The modelled card saw the driver break a hardware rule.
     RuleBroken,
+    /// A worker's function panicked.
+    Panicked,
 }
 
 /// A failure, which prints as its cause and then its fix.

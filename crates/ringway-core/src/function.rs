@@ -36,7 +36,7 @@ pub trait Function {
         None
     }
 
-    /// What each of several workers calls in place of [`process`](Self::process).
+    /// What a worker calls in place of [`process`](Self::process).
     ///
     /// `note` came with a frame that was [handed over](Verdict::hand_over), and is otherwise 0.
     #[inline(always)]

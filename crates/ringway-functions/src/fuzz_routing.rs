@@ -6,7 +6,7 @@ use ringway_core::{Function, MacAddress, Result, Verdict};
 
 use crate::checksum::checksum;
 use crate::headers::{ETHERNET_LEN, Ipv4, ether_type, get16};
-use crate::testing::{arrivals, run};
+use crate::testing::{Team, arrivals, run};
 use crate::{Balancer, BalancerConfig, Interface, Router, RouterConfig};
 
 const MACS: [MacAddress; 2] =
@@ -51,7 +51,9 @@ pub fn balance(bytes: &[u8]) {
     config.backends = vec![([10, 0, 1, 2].into(), Some(NEIGHBOR)), ([10, 0, 1, 3].into(), None)];
     (config.flows, config.table_size, config.seed) = (3, 7, Some(1));
     let balancer = Balancer::new(&config).expect("the settings are valid");
-    check(balancer, bytes, |before, after| assert_eq!(before, after));
+    let is_unchanged = |before: &[u8], after: &[u8]| assert_eq!(before, after);
+    check(balancer, bytes, is_unchanged);
+    check(Team::new(Balancer::for_workers(&config, 2)), bytes, is_unchanged);
 }
 
 /// Whatever leaves must be from its port and valid, and whatever is dropped must be unchanged.

@@ -1,8 +1,8 @@
 //! The policer: a token bucket for each destination address.
 
 use crate::hash::{Key, Secret};
-use crate::share::Share;
 use crate::headers::{ETHERNET_LEN, Ethernet, Ipv4, Ipv6, array, ether_type, field};
+use crate::share::Share;
 use crate::table::{Table, Timeout};
 use ringway_core::{
     Cause, ErrorKind, Frame, Function, PortId, PortSet, Result, Time, Verdict, error,
@@ -64,6 +64,9 @@ impl Police {
     }
 
     /// One policer for each of `workers`. Each has the buckets of some destinations.
+    ///
+    /// Their ports should spread by [addresses](ringway_core::Spread::Addresses), so that a flow's
+    /// fragments keep their place among its other packets.
     pub fn for_workers(config: &PoliceConfig, workers: usize) -> Result<Vec<Self>> {
         let owners = Secret::new(config.seed);
         Share::each(workers, |share| Self::part(config, share, owners))
@@ -82,7 +85,14 @@ impl Police {
         }
         let depth = burst * TOKENS_PER_BYTE;
         let filling = Timeout::new(Duration::from_nanos(depth.div_ceil(rate)))?;
-        Ok(Self { buckets: Table::new(share.of(flows)?, seed)?, rate, depth, filling, share, owners })
+        Ok(Self {
+            buckets: Table::new(share.of(flows)?, seed)?,
+            rate,
+            depth,
+            filling,
+            share,
+            owners,
+        })
     }
 
     /// Takes `bytes` from the bucket of `address`. A frame that is dropped changes nothing.

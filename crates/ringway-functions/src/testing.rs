@@ -2,7 +2,9 @@
 
 use crate::checksum::checksum;
 use crate::headers::{Ethernet, Ipv4, ether_type, set16};
-use ringway_core::{Batch, Config, Function, Heap, Pool, PortId, Time, Verdict, new_pool};
+use ringway_core::{
+    Batch, Config, Frame, Function, Heap, Pool, PortId, Time, Verdict, handed_to, new_pool,
+};
 use std::{cell::RefCell, time::Duration};
 
 thread_local! {
@@ -30,6 +32,34 @@ pub fn run(
         let verdict = function.process(PortId::new(port), frame.reborrow(), now);
         (verdict, frame.to_vec())
     })
+}
+
+/// Several workers' functions as one. Frames arrive at each in turn, and follow their hand-overs.
+pub(crate) struct Team<F> {
+    functions: Vec<F>,
+    frames: usize,
+}
+
+impl<F> Team<F> {
+    pub fn new(functions: ringway_core::Result<Vec<F>>) -> Self {
+        Self { functions: functions.expect("the settings are valid"), frames: 0 }
+    }
+}
+
+impl<F: Function> Function for Team<F> {
+    fn process(&mut self, input: PortId, mut frame: Frame<'_>, now: Time) -> Verdict {
+        self.frames += 1;
+        let (mut worker, mut note) = (self.frames % self.functions.len(), 0);
+        // A NAT's hairpin is the longest way.
+        for _ in 0..4 {
+            self.functions[worker].tick(now);
+            let verdict = self.functions[worker].process_shared(input, frame.reborrow(), note, now);
+            let Some(next) = handed_to(verdict) else { return verdict };
+            assert_ne!(next.0, worker);
+            (worker, note) = next;
+        }
+        panic!("a frame was handed over four times")
+    }
 }
 
 /// Cuts a fuzzer's input into frames, each with one of `ports` ports and a time.

@@ -3,6 +3,7 @@
 //! Internal to Ringway: only what the `ringway` crate exports is stable.
 
 mod clock;
+pub mod cores;
 mod dma;
 mod foreign;
 pub mod host;

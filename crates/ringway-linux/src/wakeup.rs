@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use ringway_core::{Device, ErrorKind, Result, error};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
@@ -20,6 +20,20 @@ impl Wakeup {
             let cause = format!("cannot open the descriptor for an interrupt: {failure}");
             error(ErrorKind::Host, cause, "raise the limit on open files with `ulimit -n`")
         })
+    }
+
+    /// A wakeup that only [`Self::fire`] makes readable.
+    pub fn manual() -> Result<Self> {
+        eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).map(Self).map_err(|failure| {
+            let cause = format!("cannot make an event descriptor: {failure}");
+            error(ErrorKind::Host, cause, "raise the limit on open files with `ulimit -n`")
+        })
+    }
+
+    /// Ends a sleep, now or when it starts.
+    pub fn fire(&self) {
+        // It fails only if it has been fired more often than it can count.
+        let _ = rustix::io::write(&self.0, &1_u64.to_ne_bytes());
     }
 
     /// Forgets the interrupts so far.

@@ -24,7 +24,7 @@
 //! ```
 //!
 //! To leave the loop, back-pressure and accounting to the library, write a [`Function`] and give
-//! it to an [`Engine`].
+//! it to an [`Engine`], or to [`Workers`] on several cores.
 //!
 //! # Features
 //!
@@ -39,7 +39,7 @@ mod ports;
 mod queue;
 
 pub use context::Context;
-pub use engine::{Engine, EngineConfig, EngineKind};
+pub use engine::{Engine, EngineConfig, EngineKind, Workers};
 pub use port::Port;
 pub use queue::{RxQueue, TxQueue};
 #[doc(inline)]

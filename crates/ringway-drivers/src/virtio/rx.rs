@@ -12,6 +12,7 @@ use ringway_core::{
 /// An Ethernet header. A frame that never crossed a wire need not have been padded.
 const MIN_RECEIVED: u16 = 14;
 
+#[repr(align(64))] // Queues on different cores must not share a cache line.
 pub struct RxRing<R: Ring> {
     ring: R,
     buffers: BufferTable,

@@ -8,6 +8,7 @@ use ringway_core::{
     Stock, Tally, Transmit, max_frame,
 };
 
+#[repr(align(64))] // Queues on different cores must not share a cache line.
 pub struct TxRing<R: Ring> {
     ring: R,
     buffers: BufferTable,

@@ -277,7 +277,13 @@ impl Function for Balancer {
 
     /// Only a flow's owner tracks it, so a known flow needs no question of whose it is.
     #[inline(always)]
-    fn process_shared(&mut self, input: PortId, mut frame: Frame<'_>, _: u32, now: Time) -> Verdict {
+    fn process_shared(
+        &mut self,
+        input: PortId,
+        mut frame: Frame<'_>,
+        _: u32,
+        now: Time,
+    ) -> Verdict {
         if self.pass_plain(input, &mut frame, now).is_none() {
             std::hint::cold_path();
             return self.pass_or_hand_over(input, frame.reborrow(), now);

@@ -23,7 +23,12 @@ impl Balancer {
     }
 
     #[inline(never)]
-    pub(super) fn pass_or_hand_over(&mut self, input: PortId, frame: Frame<'_>, now: Time) -> Verdict {
+    pub(super) fn pass_or_hand_over(
+        &mut self,
+        input: PortId,
+        frame: Frame<'_>,
+        now: Time,
+    ) -> Verdict {
         let client = client_of(&frame).filter(|_| input == CLIENTS);
         match client.map(|client| self.share.owner_of_pair([client.into(), self.vip.into()])) {
             Some(owner) if owner != self.share.worker => Verdict::hand_over(owner, 0),

@@ -72,7 +72,14 @@ impl Team {
     }
 
     #[inline(always)]
-    pub fn learn(&mut self, copies: &mut Table<u64, Place>, station: u64, port: PortId, deadline: Time, now: Time) {
+    pub fn learn(
+        &mut self,
+        copies: &mut Table<u64, Place>,
+        station: u64,
+        port: PortId,
+        deadline: Time,
+        now: Time,
+    ) {
         if let Some(mut copy) = copies.find(&station, now)
             && copy.value().port() == port
             && let Some(seen) = self.own.get((copy.value().0 >> 8) as usize)
@@ -93,7 +100,14 @@ impl Team {
 
     #[cold]
     #[inline(never)]
-    fn tell(&mut self, copies: &mut Table<u64, Place>, station: u64, port: u8, deadline: Time, now: Time) {
+    fn tell(
+        &mut self,
+        copies: &mut Table<u64, Place>,
+        station: u64,
+        port: u8,
+        deadline: Time,
+        now: Time,
+    ) {
         let number = self.original.with(|stations, log| {
             let number = stations.place(station, port, log, now)?;
             self.own[number].store(deadline.as_nanos(), Relaxed);

@@ -104,7 +104,13 @@ impl Flows {
 
     /// Passes TCP or UDP of a live flow if that changes only its deadline, or else does nothing.
     #[inline(always)]
-    pub fn prolong(&mut self, frame: &[u8], packet: &Packet, is_inbound: bool, now: Time) -> Option<()> {
+    pub fn prolong(
+        &mut self,
+        frame: &[u8],
+        packet: &Packet,
+        is_inbound: bool,
+        now: Time,
+    ) -> Option<()> {
         let key = || packet.flow(packet.ports(frame), is_inbound);
         match packet.payload.protocol {
             UDP => {

@@ -70,7 +70,11 @@ impl Firewall {
     /// A firewall that knows no flow yet.
     pub fn new(config: &FirewallConfig) -> ringway_core::Result<Self> {
         let fragments = || Fragments::new(config.flows, config.seed);
-        Ok(Self { flows: Flows::new(config)?, fragments: [fragments()?, fragments()?], share: Share::WHOLE })
+        Ok(Self {
+            flows: Flows::new(config)?,
+            fragments: [fragments()?, fragments()?],
+            share: Share::WHOLE,
+        })
     }
 
     /// Inlines the rules for plain TCP and UDP, so that their offsets are constants.

@@ -26,7 +26,12 @@ impl Firewall {
 
     #[cold]
     #[inline(never)]
-    pub(super) fn judge_or_hand_over(&mut self, frame: &[u8], is_inbound: bool, now: Time) -> Verdict {
+    pub(super) fn judge_or_hand_over(
+        &mut self,
+        frame: &[u8],
+        is_inbound: bool,
+        now: Time,
+    ) -> Verdict {
         match subject(frame, is_inbound).map(|packet| self.share.owner_of_pair(packet.ends())) {
             Some(owner) if owner != self.share.worker => Verdict::hand_over(owner, 0),
             _ => match self.judge_any(frame, is_inbound, now) {

@@ -4,8 +4,8 @@ use super::{INSIDE, Nat, NatConfig, OUTSIDE};
 use crate::checksum::{Sum, checksum};
 use crate::headers::{ETHERNET_LEN, Icmp, Ipv4, Part, Segment, get16, protocol, set16, set32};
 use crate::host::{Interface, Subnet};
-use crate::testing::{arrivals, mend_checksum, run};
-use ringway_core::{MacAddress, PortId};
+use crate::testing::{Team, arrivals, mend_checksum, run};
+use ringway_core::{Function, MacAddress, PortId};
 use std::net::Ipv4Addr;
 
 const MAC: MacAddress = MacAddress::new([2, 0, 0, 0, 0, 1]);
@@ -16,7 +16,8 @@ const HOSTS: [Ipv4Addr; 2] = [Ipv4Addr::new(10, 0, 0, 2), Ipv4Addr::new(10, 0, 0
 const ADDRESSES: [Ipv4Addr; 6] =
     [HOSTS[0], HOSTS[1], PUBLIC, Ipv4Addr::new(8, 8, 8, 8), GATEWAY, PRIVATE];
 
-/// Runs frames through a small NAT, and returns how many it translated each way.
+/// Runs frames through a small NAT, alone and on two workers, and returns how many the first
+/// translated each way.
 ///
 /// # Panics
 ///
@@ -26,7 +27,11 @@ pub fn fuzz_nat(bytes: &[u8]) -> [usize; 2] {
     let mut config = NatConfig::new(interface(PRIVATE), interface(PUBLIC), GATEWAY);
     config.neighbors = [GATEWAY, HOSTS[0], HOSTS[1]].map(|address| (address, MAC)).into();
     (config.flows, config.seed) = (4, Some(0));
-    let mut nat = Nat::new(&config).expect("the configuration is valid");
+    check(Team::new(Nat::for_workers(&config, 2)), &config, bytes);
+    check(Nat::new(&config).expect("the configuration is valid"), &config, bytes)
+}
+
+fn check(mut nat: impl Function, config: &NatConfig, bytes: &[u8]) -> [usize; 2] {
     let mut translated = [0; 2];
     for (port, mut frame, now) in arrivals(bytes, 2) {
         if frame[0] < 0xf0 {

@@ -109,7 +109,13 @@ impl Nat {
     }
 
     /// The verdict on a packet that could not be taken into the flows.
-    pub(super) fn give_up(&mut self, input: PortId, frame: &mut Frame<'_>, cause: Cause, now: Time) -> Verdict {
+    pub(super) fn give_up(
+        &mut self,
+        input: PortId,
+        frame: &mut Frame<'_>,
+        cause: Cause,
+        now: Time,
+    ) -> Verdict {
         match cause {
             // RFC 5508, REQ-8. The frame is still unchanged.
             Cause::TableFull => self.host.refuse(input, frame, IcmpError::Prohibited, cause, now),
@@ -139,7 +145,14 @@ impl Nat {
         }
     }
 
-    fn plan(&self, frame: &[u8], ip: &Ipv4, is_inbound: bool, mapped: Option<u16>, now: Time) -> Result<Plan, Cause> {
+    fn plan(
+        &self,
+        frame: &[u8],
+        ip: &Ipv4,
+        is_inbound: bool,
+        mapped: Option<u16>,
+        now: Time,
+    ) -> Result<Plan, Cause> {
         let comes_in = ip.destination == self.outside.address().to_bits();
         match Packet::parse(frame, ip)? {
             Packet::Message(message) => {
@@ -221,7 +234,8 @@ impl Nat {
                     let source = sender.map_or(old.source, |new| new.address);
                     let destination = receiver.map_or(old.destination, |new| new.address);
                     let new = Datagram { source, destination, ..old };
-                    let id = lock(&self.fragments).note(old, new, ip.payload.protocol, is_inbound, now);
+                    let id =
+                        lock(&self.fragments).note(old, new, ip.payload.protocol, is_inbound, now);
                     set_id(frame, ip, id.ok_or(Cause::Fragment)?);
                 }
             }

@@ -30,11 +30,17 @@ enum Leg {
     Arrived,
     AtOwner,
     /// The receiver's worker drops what cannot pass, before that can open the sender's flow.
-    Check { sender: u8 },
+    Check {
+        sender: u8,
+    },
     /// The sender's worker opens or prolongs its flow.
-    Open { owner: u8 },
+    Open {
+        owner: u8,
+    },
     /// The receiver's worker translates both ends.
-    Finish { mapped: u16 },
+    Finish {
+        mapped: u16,
+    },
 }
 
 impl Leg {
@@ -79,7 +85,13 @@ impl Nat {
     }
 
     #[inline(always)]
-    pub(super) fn steer(&mut self, input: PortId, frame: Frame<'_>, note: u32, now: Time) -> Verdict {
+    pub(super) fn steer(
+        &mut self,
+        input: PortId,
+        frame: Frame<'_>,
+        note: u32,
+        now: Time,
+    ) -> Verdict {
         if note != Leg::AtOwner.note() {
             let Some(port) = self.plain_port(input, &frame) else {
                 return self.travel((input, frame), Leg::of(note), now);
@@ -108,7 +120,12 @@ impl Nat {
     /// Takes any frame as far as this worker can.
     #[cold]
     #[inline(never)]
-    fn travel(&mut self, (input, mut frame): (PortId, Frame<'_>), mut leg: Leg, now: Time) -> Verdict {
+    fn travel(
+        &mut self,
+        (input, mut frame): (PortId, Frame<'_>),
+        mut leg: Leg,
+        now: Time,
+    ) -> Verdict {
         loop {
             match self.advance(input, &mut frame, leg, now) {
                 Ok((worker, next)) if usize::from(worker) == self.share.worker => leg = next,

@@ -4,6 +4,7 @@ use crate::Time;
 use std::time::Instant;
 
 /// Runs with the wall clock for live ports, follows the timestamps of replays, and never goes back.
+#[derive(Clone)]
 pub struct Clock {
     /// The time at `since`.
     base: Time,

@@ -1,5 +1,6 @@
 //! What the two engines have in common: a lane takes one input's frames to their outputs.
 
+use super::dispatch::Exits;
 use crate::{Counters, Function, PortId, Result, Time};
 use ringway_core::Upcoming;
 use ringway_linux::Wakeup;
@@ -8,6 +9,9 @@ use std::time::Duration;
 pub trait Lane {
     /// What all lanes of an engine share.
     type Shared;
+
+    /// Where frames that another worker has handed over can leave.
+    fn exits(shared: &mut Self::Shared) -> Option<&mut Exits>;
 
     fn id(&self) -> PortId;
 
@@ -22,7 +26,7 @@ pub trait Lane {
         now: Time,
     ) -> Result<usize>;
 
-    /// Makes later batches no larger than `frames`, which is at least 1.
+    /// Makes the next batches no larger than `frames`, which is at least 1.
     fn limit_batch(&mut self, frames: u64) -> Result<()>;
 
     /// Whether it has frames that another lane's could overtake, and that no interrupt announces.

@@ -1,18 +1,25 @@
 //! The engine: it runs a [`Function`] over a set of ports and accounts for every frame.
 
 mod clock;
+mod dispatch;
 mod lane;
 mod output;
 mod pool;
+mod post;
 mod replay;
 mod ring;
 mod scheduler;
+mod setup;
 mod stall;
 mod verdicts;
+mod workers;
 
-use crate::{Batch, Context, Counters, ErrorKind, Function, Port, PortId, PortSet, Result};
+pub use workers::Workers;
+
+use crate::{Context, Counters, ErrorKind, Function, Port, PortId, PortSet, Result};
 use ringway_core::{count_drops, error};
 use scheduler::Scheduler;
+use setup::Setup;
 use std::fmt;
 use std::time::{Duration, Instant};
 
@@ -104,11 +111,12 @@ enum Running {
 macro_rules! either {
     ($running:expr, $scheduler:ident => $action:expr) => {
         match $running {
-            Running::Pool($scheduler) => $action,
-            Running::Ring($scheduler) => $action,
+            $crate::engine::Running::Pool($scheduler) => $action,
+            $crate::engine::Running::Ring($scheduler) => $action,
         }
     };
 }
+use either;
 
 impl Engine {
     /// Starts the queues of `ports`, for any function. A port's [`PortId`] is its position.
@@ -123,6 +131,7 @@ impl Engine {
         config: &EngineConfig,
         function: &(impl Function + ?Sized),
     ) -> Result<Self> {
+        check_workers(function, 1)?;
         Self::start(context, ports, config, &|input| function.outputs(input))
     }
 
@@ -132,22 +141,8 @@ impl Engine {
         config: &EngineConfig,
         outputs: &dyn Fn(PortId) -> PortSet,
     ) -> Result<Self> {
-        check_count("an engine's number of ports", ports.len(), PortSet::CAPACITY)?;
-        check_count("a batch size", config.batch, Batch::MAX_CAPACITY)?;
-        let widest = ports.iter().map(Port::config).max_by_key(|config| config.mtu);
-        let widest = widest.cloned().unwrap_or_default();
-        let existing: PortSet = (0..ports.len()).map(PortId::new).collect();
-        let allowed = |input| outputs(input).intersection(existing);
-        let running = Some(match config.kind {
-            EngineKind::Pool => {
-                let (lanes, exits) = pool::lanes(context, &ports, &widest, config.batch, allowed)?;
-                Running::Pool(Scheduler::new(lanes, exits, config.limit))
-            }
-            EngineKind::Ring => {
-                let lanes = ring::lanes(context, &ports, &widest, config.batch, allowed)?;
-                Running::Ring(Scheduler::new(lanes, (), config.limit))
-            }
-        });
+        let running =
+            Some(Setup::new(context, &ports, config, 1, outputs)?.start(0, config.limit)?);
         let now = Instant::now();
         Ok(Self { running, ports, outcomes: Vec::new(), last_check: now, last_frame: now })
     }
@@ -184,11 +179,11 @@ impl Engine {
                 && !left.is_zero()
                 && let Some(running) = &mut self.running
             {
-                either!(running, scheduler => scheduler.wait(left.min(CHECK_INTERVAL)))?;
+                either!(running, scheduler => scheduler.wait(left.min(CHECK_INTERVAL), None))?;
             }
             if now - self.last_check >= CHECK_INTERVAL {
                 self.last_check = now;
-                self.check_devices()?;
+                check_devices(&self.ports)?;
             }
             if left.is_zero() {
                 break;
@@ -215,10 +210,7 @@ impl Engine {
             self.running.as_ref().map_or_else(|| self.outcomes.clone(), Running::outcomes);
         let combine = |(port, outcome): (&Port, Counters)| {
             let mut counters = port.counters();
-            (counters.forwarded, counters.generated) = (outcome.forwarded, outcome.generated);
-            for (cause, frames) in outcome.drops.iter() {
-                count_drops(&mut counters.drops, cause, frames);
-            }
+            add_outcome(&mut counters, &outcome);
             counters
         };
         self.ports.iter().zip(outcomes).map(combine).collect()
@@ -235,14 +227,6 @@ impl Engine {
         drop(running);
         self.ports.iter().map(Port::close).fold(drained, Result::and)
     }
-
-    fn check_devices(&self) -> Result<()> {
-        for port in &self.ports {
-            port.link()?;
-            port.counters(); // Empties the card's own counters long before they fill up.
-        }
-        Ok(())
-    }
 }
 
 impl Running {
@@ -251,11 +235,28 @@ impl Running {
     }
 }
 
-fn check_count(what: &str, count: usize, most: usize) -> Result<()> {
-    if (1..=most).contains(&count) {
-        return Ok(());
+fn check_devices(ports: &[Port]) -> Result<()> {
+    for port in ports {
+        port.link()?;
+        port.counters(); // Empties the card's own counters long before they fill up.
     }
-    let (cause, fix) = (format!("{what} cannot be {count}"), format!("choose from 1 to {most}"));
+    Ok(())
+}
+
+/// Adds what became of some frames to a port's counters.
+fn add_outcome(counters: &mut Counters, outcome: &Counters) {
+    counters.forwarded += outcome.forwarded;
+    counters.generated += outcome.generated;
+    for (cause, frames) in outcome.drops.iter() {
+        count_drops(&mut counters.drops, cause, frames);
+    }
+}
+
+/// Refuses a function whose state is divided among another number of workers.
+fn check_workers(function: &(impl Function + ?Sized), workers: usize) -> Result<()> {
+    let Some(own) = function.workers().filter(|&own| own != workers) else { return Ok(()) };
+    let cause = format!("the function's number of workers is {own}, and cannot be {workers}");
+    let fix = "make it with `for_workers`, and give all of those to `Workers`";
     Err(error(ErrorKind::InvalidArgument, cause, fix))
 }
 

@@ -5,6 +5,7 @@ use crate::queue::Backlog;
 use crate::{Batch, Pool, Result, TxQueue};
 use std::time::Duration;
 
+#[repr(align(64))] // Workers must not share a cache line.
 pub struct Output {
     queue: TxQueue,
     pub max_frame: usize,

@@ -1,7 +1,6 @@
 //! Merging replayed captures in the order of their timestamps.
 
-use super::lane::Lane;
-use crate::{Error, Time};
+use crate::{Error, Result, Time};
 use ringway_core::Upcoming;
 use std::time::Duration;
 
@@ -26,11 +25,15 @@ pub struct Turn {
 impl Replays {
     /// Whose turn it is. While any file's next frame is unknown, that cannot be told.
     ///
-    /// It waits up to `patience` for one such frame.
-    pub fn next_turn(&mut self, lanes: &mut [impl Lane], mut patience: Duration) -> Option<Turn> {
+    /// It lets `upcoming` wait up to `patience` for one such frame.
+    pub fn next_turn(
+        &mut self,
+        mut upcoming: impl FnMut(usize, Duration) -> Result<Upcoming>,
+        mut patience: Duration,
+    ) -> Option<Turn> {
         let mut earliest: Option<Turn> = None;
         let mut is_known = true;
-        self.unfinished.retain(|&lane| match lanes[lane].upcoming(patience) {
+        self.unfinished.retain(|&lane| match upcoming(lane, patience) {
             Ok(Upcoming::At(timestamp)) => {
                 let turn = Turn { timestamp, lane };
                 earliest = Some(earliest.map_or(turn, |earliest| earliest.min(turn)));

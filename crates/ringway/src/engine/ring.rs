@@ -1,16 +1,17 @@
 //! The ring engine's lane: one closed ring from an input to all its outputs.
 
-use super::lane::Lane;
 use super::stall::{LOSSLESS_PATIENCE, Stall};
 use super::verdicts::{Job, Verdicts};
+use super::{dispatch::Exits, lane::Lane, post::Outbox, setup::Setup};
 use crate::port_state::Running;
-use crate::{Cause, Config, Context, Counters, Function, Port, PortId, PortSet, Result, Time};
+use crate::{Cause, Counters, Function, Port, PortId, Result, Time};
 use ringway_core::{
-    ClosedRing, ClosedRx, Extent, MIN_FRAME, SKIP_ALL, Upcoming, Window, max_frame,
+    ClosedRing, ClosedRx, Extent, MIN_FRAME, SKIP_ALL, Upcoming, Window, handed_to, max_frame,
 };
 use ringway_linux::Wakeup;
 use std::{iter::zip, time::Duration};
 
+#[repr(align(64))] // Workers must not share a cache line.
 pub struct RingLane {
     // The queues come first, so that DMA stops before the ring is dropped.
     input: Running,
@@ -19,6 +20,8 @@ pub struct RingLane {
     ring: ClosedRing,
     wakeup: Option<Wakeup>,
     batch: usize,
+    /// The batch's size while nothing limits it.
+    full_batch: usize,
     verdicts: Verdicts,
     /// The position in `outputs` of the usual port.
     usual: usize,
@@ -40,42 +43,30 @@ struct Input {
     window: Window,
 }
 
-/// Makes a lane for each port. It takes the next free transmit queue of each of its outputs.
-pub fn lanes(
-    context: &Context,
-    ports: &[Port],
-    widest: &Config,
-    batch: usize,
-    allowed: impl Fn(PortId) -> PortSet,
-) -> Result<Vec<RingLane>> {
-    let start_input = |port: &Port| {
-        let window = Window::new(context.pool(port.config().ring_size, widest)?);
-        let (queue, rx) = port.shared().start_closed_rx(0, &window)?;
-        Ok(Input { queue, rx, window })
+/// Makes a lane for each port on receive queue `queue`, with a transmit queue on each output.
+///
+/// A frame from another worker is in no ring's buffer, so those get a pool and queues of their own.
+pub fn lanes(setup: &mut Setup<'_>, queue: u16) -> Result<(Vec<RingLane>, Option<Exits>)> {
+    let start_input = |(id, port): (PortId, &Port)| {
+        let window = Window::new(setup.context.pool(port.config().ring_size, &setup.widest)?);
+        let (queue, rx) = port.shared().start_closed_rx(queue, &window)?;
+        Ok((Input { queue, rx, window }, setup.verdicts(id)))
     };
     // All inputs first, because starting an output empties its file.
-    let inputs = ports.iter().map(start_input).collect::<Result<Vec<_>>>()?;
-    let ids = (0..).map(PortId::new);
-    let mut taken = vec![0; ports.len()];
-    let lane = |(input, id)| {
-        RingLane::new(input, Verdicts::new(id, allowed(id)), ports, &mut taken, batch)
-    };
-    zip(inputs, ids).map(lane).collect()
+    let mut inputs = setup.ports().map(start_input).collect::<Result<Vec<_>>>()?;
+    setup.check_inputs(inputs.iter_mut().map(|(input, _)| input.rx.upcoming(Duration::ZERO)))?;
+    let lanes = inputs.into_iter().map(|(input, verdicts)| RingLane::new(input, verdicts, setup));
+    let lanes = lanes.collect::<Result<_>>()?;
+    let exits = setup.hands_over.then(|| Exits::new(setup, setup.pool(1)?));
+    Ok((lanes, exits.transpose()?))
 }
 
 impl RingLane {
-    fn new(
-        input: Input,
-        verdicts: Verdicts,
-        ports: &[Port],
-        taken: &mut [u16],
-        batch: usize,
-    ) -> Result<Self> {
-        let (mut rings, mut outputs) = (Vec::new(), Vec::new());
+    fn new(input: Input, verdicts: Verdicts, setup: &mut Setup<'_>) -> Result<Self> {
+        let (mut rings, mut outputs, batch) = (Vec::new(), Vec::new(), setup.batch);
         for port in verdicts.allowed.iter() {
-            let shared = ports[port.index()].shared();
-            let (queue, ring) = shared.start_closed_tx(taken[port.index()], &input.window)?;
-            taken[port.index()] += 1;
+            let shared = setup.all_ports[port.index()].shared();
+            let (queue, ring) = shared.start_closed_tx(setup.next_tx_queue(port), &input.window)?;
             outputs.push(Output { queue, port, max_frame: max_frame(&shared.config) });
             rings.push(ring);
         }
@@ -85,6 +76,7 @@ impl RingLane {
             outputs,
             ring: ClosedRing::new(input.window, input.rx, rings),
             batch,
+            full_batch: batch,
             verdicts,
             usual: 0,
             jobs: Vec::with_capacity(batch),
@@ -112,7 +104,7 @@ impl RingLane {
     #[cold]
     fn move_on_after(&mut self, error: crate::Error) -> crate::Error {
         self.outcome.forwarded += self.ring.window.count() as u64;
-        if self.send_the_rest(true, 0).is_ok() {
+        if self.send_the_rest(true, 0, &mut None).is_ok() {
             self.ring.advance().ok();
         }
         error
@@ -122,22 +114,30 @@ impl RingLane {
     ///
     /// A failure spares no output and moves the window on, so that the rings stay in step.
     #[inline(never)]
-    fn send_the_rest(&mut self, is_sent: bool, exceptions: usize) -> Result<()> {
+    fn send_the_rest(
+        &mut self,
+        is_sent: bool,
+        exceptions: usize,
+        exits: &mut Option<Exits>,
+    ) -> Result<()> {
         let usual = self.usual;
         let others = (0..self.outputs.len()).filter(|&output| output != usual);
         let sent = match is_sent {
             true => {
                 others.map(|it| self.send(it, Some(&SKIP_ALL)).map(drop)).fold(Ok(()), Result::and)
             }
-            false => self.send_sorted(exceptions),
+            false => self.send_sorted(exceptions, exits.as_mut().and_then(|it| it.outbox.as_mut())),
         };
         sent.inspect_err(|_| drop(self.ring.advance()))
     }
 
     /// Gives each output the frames that are meant for it, and has it skip the others.
-    fn send_sorted(&mut self, exceptions: usize) -> Result<()> {
+    fn send_sorted(&mut self, exceptions: usize, outbox: Option<&mut Outbox>) -> Result<()> {
         self.verdicts.plan(self.ring.window.count(), exceptions, &mut self.jobs);
         self.find_usual();
+        if let Some(outbox) = outbox {
+            self.hand_over(exceptions, outbox);
+        }
         for mut frame in self.ring.window.frames().filter(|frame| frame.len() < MIN_FRAME) {
             frame.resize(MIN_FRAME).ok();
         }
@@ -159,6 +159,20 @@ impl RingLane {
         sent.map(drop)
     }
 
+    /// Copies out the frames that are for other workers. Every output then skips their slots.
+    fn hand_over(&mut self, exceptions: usize, outbox: &mut Outbox) {
+        let (input, timestamp) = (self.verdicts.input, self.ring.window.timestamp);
+        let mut frames = self.ring.window.frames().enumerate();
+        for &(position, verdict) in self.verdicts.exceptions(exceptions).iter() {
+            if let Some(address) = handed_to(verdict)
+                && let Some((_, frame)) = frames.find(|(at, _)| *at == position)
+            {
+                self.jobs[position].hand_over(outbox.put(address, input, timestamp, &frame));
+            }
+        }
+        outbox.send();
+    }
+
     #[inline(always)]
     fn send(&mut self, output: usize, chosen: Option<&[Extent]>) -> Result<usize> {
         self.ring.send(output, chosen).map_err(|error| self.outputs[output].queue.port.blame(error))
@@ -174,7 +188,12 @@ impl RingLane {
 }
 
 impl Lane for RingLane {
-    type Shared = ();
+    type Shared = Option<Exits>;
+
+    #[inline(always)]
+    fn exits(exits: &mut Self::Shared) -> Option<&mut Exits> {
+        exits.as_mut()
+    }
 
     fn id(&self) -> PortId {
         self.verdicts.input
@@ -187,7 +206,7 @@ impl Lane for RingLane {
     #[inline(always)]
     fn serve(
         &mut self,
-        _: &mut (),
+        exits: &mut Self::Shared,
         function: &mut (impl Function + ?Sized),
         now: Time,
     ) -> Result<usize> {
@@ -199,13 +218,13 @@ impl Lane for RingLane {
         let exceptions = self.verdicts.decide(function, self.ring.window.frames(), now);
         let is_sent = exceptions == 0 && self.send_usual()?;
         if !is_sent || self.outputs.len() > 1 {
-            self.send_the_rest(is_sent, exceptions)?;
+            self.send_the_rest(is_sent, exceptions, exits)?;
         }
         self.ring.advance().map(|()| received).map_err(|error| self.blame(error))
     }
 
     fn limit_batch(&mut self, frames: u64) -> Result<()> {
-        self.batch = frames.min(self.batch as u64) as usize;
+        self.batch = frames.min(self.full_batch as u64) as usize;
         Ok(())
     }
 
@@ -213,7 +232,7 @@ impl Lane for RingLane {
         self.ring.unsent() > 0
     }
 
-    fn unblock(&mut self, _: &mut (), insists: bool) -> Result<()> {
+    fn unblock(&mut self, _: &mut Self::Shared, insists: bool) -> Result<()> {
         self.ring.recycle().map_err(|error| self.blame(error))?;
         let position = self.ring.window.first() + self.ring.window.buffers().len();
         let stuck_for = self.stall.observe(position as u64, self.ring.unsent());
@@ -224,11 +243,11 @@ impl Lane for RingLane {
         Ok(())
     }
 
-    fn is_drained(&mut self, _: &mut (), _: bool) -> Result<bool> {
+    fn is_drained(&mut self, _: &mut Self::Shared, _: bool) -> Result<bool> {
         Ok(!self.is_blocked() && !self.ring.is_held_back()?)
     }
 
-    fn abandon(&mut self, _: &mut ()) -> Result<()> {
+    fn abandon(&mut self, _: &mut Self::Shared) -> Result<()> {
         Ok(()) // It never holds a frame between polls.
     }
 
@@ -240,7 +259,7 @@ impl Lane for RingLane {
         self.wakeup.as_ref()
     }
 
-    fn arm(&mut self, _: &mut ()) -> Result<bool> {
+    fn arm(&mut self, _: &mut Self::Shared) -> Result<bool> {
         Ok(self.input.arm(self.wakeup.as_ref())? && !self.ring.has_frame())
     }
 }

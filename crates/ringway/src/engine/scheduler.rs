@@ -1,6 +1,6 @@
 //! Which input is served when, and when it is all over.
 
-use super::{clock::Clock, lane::Lane, replay::Replays};
+use super::{clock::Clock, dispatch::Exits, lane::Lane, replay::Replays};
 use crate::queue::NAP;
 use crate::{Counters, Function, Result, Time};
 use ringway_core::Upcoming;
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use std::{iter::chain, thread};
 
 /// How long stopping waits for outputs.
-const STOP_PATIENCE: Duration = Duration::from_secs(1);
+pub const STOP_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Scheduler<L: Lane> {
     /// The inputs where frames can arrive at any moment.
@@ -19,7 +19,7 @@ pub struct Scheduler<L: Lane> {
     shared: L::Shared,
     /// `None` if no port replays a file.
     replays: Option<Replays>,
-    clock: Clock,
+    pub clock: Clock,
     /// How many more frames may be received, if there is a limit.
     allowance: Option<u64>,
     /// Whether there is a limit or a replay.
@@ -51,6 +51,12 @@ impl<L: Lane> Scheduler<L> {
         if self.has_end {
             return self.poll_towards_an_end(function);
         }
+        self.poll_live(function)
+    }
+
+    /// Polls the live lanes, whatever the limit and the replays.
+    #[inline(always)]
+    pub fn poll_live(&mut self, function: &mut (impl Function + ?Sized)) -> Result<usize> {
         let (now, mut received) = (self.tick(function), 0);
         for lane in &mut self.live {
             received += lane.serve(&mut self.shared, function, now)?;
@@ -82,15 +88,10 @@ impl<L: Lane> Scheduler<L> {
     }
 
     fn poll_replays(&mut self, function: &mut (impl Function + ?Sized)) -> Result<usize> {
-        let Some(replays) = &mut self.replays else { return Ok(0) };
-        // Nothing may overtake replayed frames that wait, or the output would depend on timing.
-        for lane in self.others.iter_mut().filter(|lane| lane.is_blocked()) {
-            lane.unblock(&mut self.shared, true)?;
-            if lane.is_blocked() {
-                return Ok(0);
-            }
-        }
-        let Some(turn) = replays.next_turn(&mut self.others, Duration::ZERO) else {
+        let has_turn = self.unblock_replays()?;
+        let Some(replays) = self.replays.as_mut().filter(|_| has_turn) else { return Ok(0) };
+        let upcoming = |lane: usize, patience| self.others[lane].upcoming(patience);
+        let Some(turn) = replays.next_turn(upcoming, Duration::ZERO) else {
             return match (replays.unfinished.is_empty(), self.live.is_empty()) {
                 (true, true) => self.wind_down().map(|()| 0),
                 (true, false) => replays.failure.take().map_or(Ok(0), Err),
@@ -111,6 +112,17 @@ impl<L: Lane> Scheduler<L> {
         )
     }
 
+    /// Returns whether no replayed frame waits. To overtake one would let timing change the output.
+    pub fn unblock_replays(&mut self) -> Result<bool> {
+        for lane in self.others.iter_mut().filter(|lane| lane.is_blocked()) {
+            lane.unblock(&mut self.shared, true)?;
+            if lane.is_blocked() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// With nothing more to receive, finishes once everything has left.
     #[cold]
     fn wind_down(&mut self) -> Result<()> {
@@ -119,7 +131,7 @@ impl<L: Lane> Scheduler<L> {
     }
 
     /// Sends what it can without waiting, and returns whether everything has left.
-    fn push_out(&mut self, insists: bool) -> Result<bool> {
+    pub fn push_out(&mut self, insists: bool) -> Result<bool> {
         for lane in chain(&mut self.live, &mut self.others).filter(|lane| lane.is_blocked()) {
             lane.unblock(&mut self.shared, insists)?;
         }
@@ -131,9 +143,10 @@ impl<L: Lane> Scheduler<L> {
     }
 
     /// Sleeps for up to `timeout`, if whatever comes next will end the sleep or can wait.
-    pub fn wait(&mut self, timeout: Duration) -> Result<()> {
-        let is_polled = self.live.iter().any(|lane| lane.wakeup().is_none());
-        if is_polled || self.is_finished {
+    ///
+    /// So does `bell`.
+    pub fn wait(&mut self, timeout: Duration, bell: Option<&Wakeup>) -> Result<()> {
+        if !self.can_sleep() || self.is_finished {
             return Ok(());
         }
         let is_reading = self.replays.as_ref().is_some_and(|all| !all.unfinished.is_empty());
@@ -145,22 +158,26 @@ impl<L: Lane> Scheduler<L> {
             self.replays.as_mut().filter(|_| is_reading && self.allowance != Some(0))
         {
             let patience = if self.live.is_empty() { timeout } else { NAP.min(timeout) };
-            replays.next_turn(&mut self.others, patience);
+            replays.next_turn(|lane, patience| self.others[lane].upcoming(patience), patience);
         } else if is_ending {
             thread::sleep(NAP.min(timeout));
         } else {
-            self.sleep_until_interrupt(timeout)?;
+            self.sleep_until_interrupt(timeout, bell)?;
         }
         Ok(())
     }
 
-    fn sleep_until_interrupt(&mut self, timeout: Duration) -> Result<()> {
+    pub fn can_sleep(&self) -> bool {
+        self.live.iter().all(|lane| lane.wakeup().is_some())
+    }
+
+    fn sleep_until_interrupt(&mut self, timeout: Duration, bell: Option<&Wakeup>) -> Result<()> {
         for lane in &mut self.live {
             if !lane.arm(&mut self.shared)? {
                 return Ok(());
             }
         }
-        Wakeup::sleep(self.live.iter().filter_map(|lane| lane.wakeup()), timeout);
+        Wakeup::sleep(self.live.iter().filter_map(|lane| lane.wakeup()).chain(bell), timeout);
         Ok(())
     }
 
@@ -173,9 +190,12 @@ impl<L: Lane> Scheduler<L> {
                 pushed => break pushed.map(drop),
             }
         };
-        chain(&mut self.live, &mut self.others)
-            .try_for_each(|lane| lane.abandon(&mut self.shared))?;
+        self.abandon()?;
         self.take_failure().and(pushed)
+    }
+
+    pub fn abandon(&mut self) -> Result<()> {
+        chain(&mut self.live, &mut self.others).try_for_each(|lane| lane.abandon(&mut self.shared))
     }
 
     pub fn is_finished(&self) -> bool {
@@ -188,12 +208,54 @@ impl<L: Lane> Scheduler<L> {
         lanes.iter().map(|lane| lane.outcome().clone()).collect()
     }
 
-    fn is_blocked(&self) -> bool {
+    pub fn is_blocked(&self) -> bool {
         chain(&self.live, &self.others).any(L::is_blocked)
     }
 
     fn take_failure(&mut self) -> Result<()> {
         self.replays.as_mut().and_then(|replays| replays.failure.take()).map_or(Ok(()), Err)
+    }
+}
+
+/// What a worker needs, whose limit and whose turns in a replay depend on the other workers.
+impl<L: Lane> Scheduler<L> {
+    #[inline(always)]
+    pub fn exits(&mut self) -> Option<&mut Exits> {
+        L::exits(&mut self.shared)
+    }
+
+    /// Leaves the merging of files to the caller.
+    pub fn take_replays(&mut self) -> Option<Replays> {
+        self.replays.take()
+    }
+
+    /// Polls the live lanes for no more frames than `allowance`, which it counts down.
+    #[inline(never)]
+    pub fn poll_within(
+        &mut self,
+        allowance: &mut Option<u64>,
+        function: &mut (impl Function + ?Sized),
+    ) -> Result<usize> {
+        let (now, mut received) = (self.tick(function), 0);
+        for lane in &mut self.live {
+            received += serve_within(allowance, lane, &mut self.shared, function, now)?;
+        }
+        Ok(received)
+    }
+
+    pub fn upcoming(&mut self, lane: usize, patience: Duration) -> Result<Upcoming> {
+        self.others[lane].upcoming(patience)
+    }
+
+    /// The same for one lane of a replay.
+    pub fn serve_turn(
+        &mut self,
+        lane: usize,
+        allowance: &mut Option<u64>,
+        function: &mut (impl Function + ?Sized),
+        now: Time,
+    ) -> Result<usize> {
+        serve_within(allowance, &mut self.others[lane], &mut self.shared, function, now)
     }
 }
 

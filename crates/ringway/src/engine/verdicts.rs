@@ -23,6 +23,8 @@ pub struct Job {
     replaced: Option<Cause>,
     /// Whether any output has taken it, or else why none has.
     sent: Result<(), Cause>,
+    /// Whether another worker has the frame now, and will count it.
+    is_handed_over: bool,
 }
 
 impl Verdicts {
@@ -67,6 +69,11 @@ impl Verdicts {
         exceptions
     }
 
+    /// The positions and verdicts of the `count` frames that `decide` has just returned.
+    pub fn exceptions(&mut self, count: usize) -> &mut [(usize, Verdict)] {
+        &mut self.exceptions[..count]
+    }
+
     /// Fills `jobs` for a batch of `frames` about which `decide` returned `exceptions`.
     #[inline(never)]
     pub fn plan(&mut self, frames: usize, exceptions: usize, jobs: &mut Vec<Job>) {
@@ -74,6 +81,7 @@ impl Verdicts {
             waiting: verdict.ports().intersection(self.allowed),
             replaced: verdict.cause(),
             sent: Err(Cause::NoOutput),
+            is_handed_over: false,
         };
         jobs.extend((0..frames).map(|_| job(Verdict::send(self.usual.1))));
         for &(position, verdict) in &self.exceptions[..exceptions] {
@@ -91,8 +99,16 @@ impl Job {
         self.sent = self.sent.or(sent);
     }
 
+    /// Notes whether another worker took the frame.
+    pub fn hand_over(&mut self, taken: Result<(), Cause>) {
+        (self.is_handed_over, self.replaced) = (taken.is_ok(), taken.err());
+    }
+
     /// Counts the frame. Any output that is still waiting will never get it.
     pub fn settle(self, outcome: &mut Counters) {
+        if self.is_handed_over {
+            return;
+        }
         let sent =
             if self.waiting.is_empty() { self.sent } else { self.sent.or(Err(Cause::Stopped)) };
         outcome.generated += u64::from(self.replaced.is_some() && sent.is_ok());

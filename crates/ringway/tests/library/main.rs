@@ -10,3 +10,4 @@ mod rejected;
 mod replay;
 mod spread;
 mod support;
+mod workers;

@@ -11,6 +11,7 @@ use ringway_core::{
 };
 
 /// Advanced one-buffer descriptors, each of which always gets the same buffer.
+#[repr(align(64))] // Queues on different cores must not share a cache line.
 pub struct ClosedRxRing {
     descriptors: Descriptors,
     tail: Doorbell,

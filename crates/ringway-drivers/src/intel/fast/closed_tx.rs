@@ -13,6 +13,7 @@ use ringway_core::{
 ///
 /// A slot that this output skips gets a null descriptor (rule N1). The last descriptor of each
 /// send and of each interval asks for the head to be written (rules T1 and N4).
+#[repr(align(64))] // Queues on different cores must not share a cache line.
 pub struct ClosedTxRing {
     descriptors: Descriptors,
     /// The device writes its head into the first word. A descriptor is suitably aligned (rule N3).

@@ -13,6 +13,7 @@ use ringway_core::{
 ///
 /// The last descriptor of each burst of the ring, and of each send, asks for a report, so there
 /// is one at least every 40 (rule T1). The queue needs a write-back threshold of 0 for that (rule T3).
+#[repr(align(64))] // Queues on different cores must not share a cache line.
 pub struct TxRing<F: Format> {
     buffers: BufferRing,
     tail: Doorbell,

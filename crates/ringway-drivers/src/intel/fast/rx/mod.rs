@@ -15,6 +15,7 @@ use ringway_core::{
 };
 
 /// A receive ring with one buffer for each descriptor.
+#[repr(align(64))] // Queues on different cores must not share a cache line.
 pub struct RxRing<F: Format> {
     buffers: BufferRing,
     tail: Doorbell,
