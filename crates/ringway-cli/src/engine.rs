@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use ringway::{Config, Engine, EngineConfig, EngineKind, Function, Port, PortSet, Result};
+use ringway::{
+    Config, Counters, Engine, EngineConfig, EngineKind, Function, Port, PortSet, Result, Spread,
+    Workers,
+};
 
 use crate::{
     options::{Shared, wrong_usage},
@@ -39,8 +42,9 @@ impl EngineOptions {
     }
 
     /// Lowering `--mtu` for one narrow link would drop the other links' full frames without a word.
-    fn config_of(&self, name: &str) -> Config {
+    fn config_of(&self, name: &str, spread: Spread) -> Config {
         let mut config = self.shared.config();
+        (config.queues, config.spread) = (self.workers() as u16, spread);
         let interface = name.strip_prefix("xdp:").filter(|_| self.is_hop);
         if let Some(mtu) = interface.and_then(ringway_linux::kernel::mtu_of) {
             config.mtu = config.mtu.min(mtu);
@@ -48,18 +52,15 @@ impl EngineOptions {
         config
     }
 
-    /// Runs `function` on the ports called `names` until it is done or stopped.
-    pub fn run(&self, names: &[String], function: impl Function) -> Result<()> {
-        self.run_with(names, |_, _| Ok(function))
-    }
-
-    /// The same for a function that `make` builds from the open ports and a seed for its hash.
+    /// Runs a function on the ports called `names` until it is done or stopped.
     ///
-    /// There is a seed only if all input comes from files, so that a replay is repeatable.
-    pub fn run_with<F: Function>(
+    /// `make` builds one for each worker, from the open ports, a seed for its hash and the number
+    /// of workers. There is a seed only if all input comes from files, so that a replay is repeatable.
+    pub fn run<F: Function + Send + 'static>(
         &self,
         names: &[String],
-        make: impl FnOnce(&[Port], Option<u64>) -> Result<F>,
+        spread: Spread,
+        make: impl FnOnce(&[Port], Option<u64>, usize) -> Result<Vec<F>>,
     ) -> Result<()> {
         if names.len() > PortSet::CAPACITY {
             let fix = format!("name at most {}", PortSet::CAPACITY);
@@ -72,14 +73,27 @@ impl EngineOptions {
         };
         config.batch = self.shared.batch;
         config.limit = self.shared.count;
-        let (context, ports) = run::open_each(&self.shared, names, |name| self.config_of(name))?;
-        let function = make(&ports, (!names.iter().any(|name| is_live(name))).then_some(0))?;
+        let (context, ports) =
+            run::open_each(&self.shared, names, |name| self.config_of(name, spread))?;
+        let seed = (!names.iter().any(|name| is_live(name))).then_some(0);
+        let mut functions = make(&ports, seed, self.workers())?;
+        if functions.len() > 1 {
+            return run::drive(&self.shared, ports, |ports| {
+                let mut workers = Workers::new(&context, ports, &config, functions)?;
+                workers.start(self.shared.cores()).map(|()| workers)
+            });
+        }
+        let function = functions.remove(0);
         run::drive(&self.shared, ports, |ports| {
             Ok(Running {
                 engine: Engine::for_function(&context, ports, &config, &function)?,
                 function,
             })
         })
+    }
+
+    fn workers(&self) -> usize {
+        self.shared.cores().len().max(1)
     }
 }
 
@@ -110,9 +124,30 @@ impl<F: Function> Job for Running<F> {
     }
 
     fn reports(&self) -> Vec<PortReport> {
-        let ports = self.ports().iter().zip(self.engine.counters());
-        ports.map(|(port, counters)| PortReport::new(port, counters)).collect()
+        reports(self.ports(), self.engine.counters())
     }
+}
+
+impl<F: Function> Job for Workers<F> {
+    fn work(&mut self, slice: Duration) -> Result<bool> {
+        self.run(slice).map(|()| self.is_finished())
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        self.stop()
+    }
+
+    fn ports(&self) -> &[Port] {
+        self.ports()
+    }
+
+    fn reports(&self) -> Vec<PortReport> {
+        reports(self.ports(), self.counters())
+    }
+}
+
+fn reports(ports: &[Port], counters: Vec<Counters>) -> Vec<PortReport> {
+    ports.iter().zip(counters).map(|(port, counters)| PortReport::new(port, counters)).collect()
 }
 
 #[cfg(test)]

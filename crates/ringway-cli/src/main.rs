@@ -2,6 +2,7 @@
 
 mod commands;
 mod console;
+mod cores;
 mod engine;
 mod machine;
 mod metrics;

@@ -5,7 +5,11 @@ use std::time::Duration;
 use clap::{Args, builder::RangedU64ValueParser};
 use ringway::{Batch, Config, Error, ErrorKind};
 
-use crate::{metrics::MetricsOption, units};
+use crate::{
+    cores::{self, Cores},
+    metrics::MetricsOption,
+    units,
+};
 
 pub const ETHERNET_HEADER: usize = 14;
 pub const MAX_MTU: usize = 9000;
@@ -69,6 +73,10 @@ pub struct Shared {
     #[arg(long, value_name = "N", default_value_t = Config::default().mtu)]
     pub mtu: usize,
 
+    /// Run one worker on each of these cores, like 0,2,4-7 [default: one worker, on any core]
+    #[arg(long, value_name = "LIST", value_parser = cores::parse)]
+    cores: Option<Cores>,
+
     /// Sleep while no frames arrive, and poll only under load
     #[arg(long)]
     pub interrupts: bool,
@@ -83,6 +91,11 @@ pub struct Shared {
 }
 
 impl Shared {
+    /// The cores that were named, if any.
+    pub fn cores(&self) -> &[usize] {
+        self.cores.as_ref().map_or(&[], |cores| &cores.0)
+    }
+
     pub fn config(&self) -> Config {
         let mut config = Config::default();
         config.mtu = self.mtu;

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use ringway::{Config, Context, ErrorKind, Link, Port, Result};
 use ringway_capture::Writer;
 use ringway_core::error;
+use ringway_linux::cores::pin_to;
 
 use crate::{
     console::{self, Status},
@@ -39,8 +40,12 @@ pub trait Job {
     fn reports(&self) -> Vec<PortReport>;
 }
 
-/// Opens the ports, which changes no file yet.
+/// Opens the ports of a command that has one thread, which changes no file yet.
 pub fn open(shared: &Shared, names: &[String]) -> Result<(Context, Vec<Port>)> {
+    if let [first, _, ..] = shared.cores() {
+        let cause = "this command moves one stream of frames in order, and so runs on one core";
+        return Err(wrong_usage(cause, format!("give one, like --cores {first}")));
+    }
     open_each(shared, names, |_| shared.config())
 }
 
@@ -68,6 +73,9 @@ pub fn drive<J: Job>(
     }
     let (metrics, mut status) = (shared.metrics.serve()?, Status::new());
     let links = await_links(&ports, &mut status)?;
+    if let &[core] = shared.cores() {
+        pin_to(core)?;
+    }
     let mut job = start(ports)?;
 
     let started = Instant::now();

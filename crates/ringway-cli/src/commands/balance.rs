@@ -1,7 +1,7 @@
 use std::net::Ipv4Addr;
 
 use clap::Args;
-use ringway::{Balancer, BalancerConfig, MacAddress, Result, Subnet};
+use ringway::{Balancer, BalancerConfig, MacAddress, Result, Spread, Subnet};
 
 use crate::{
     engine::EngineOptions,
@@ -51,12 +51,12 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { clients, backends, vip, backend, address, flows, neighbors, engine } =
         arguments;
     let fixed = |backend| neighbors.fixed.iter().rfind(|it| it.0 == backend).map(|it| it.1);
-    engine.run_with(&[clients, backends], |ports, seed| {
+    engine.run(&[clients, backends], Spread::Addresses, |ports, seed, workers| {
         let mut config = BalancerConfig::new([ports[0].mac(), ports[1].mac()], vip);
         config.backends = backend.into_iter().map(|(ip, mac)| (ip, mac.or(fixed(ip)))).collect();
         (config.address, config.flows, config.seed) =
             (address, flows.unwrap_or(config.flows), seed);
-        Balancer::new(&config)
+        Balancer::for_workers(&config, workers)
     })
 }
 

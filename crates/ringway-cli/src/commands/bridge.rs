@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use clap::Args;
-use ringway::{Bridge, BridgeConfig, Result};
+use ringway::{Bridge, BridgeConfig, Result, Spread};
 
 use crate::{
     engine::EngineOptions,
@@ -37,9 +37,9 @@ pub fn run(Arguments { ports, timeout, flows, engine }: Arguments) -> Result<()>
         let cause = format!("a bridge needs two ports or more, and {single:?} is alone");
         return Err(wrong_usage(cause, "add one; `sim` discards what it is sent"));
     }
-    engine.run_with(&ports, |_, seed| {
+    engine.run(&ports, Spread::Flows, |_, seed, workers| {
         let mut config = BridgeConfig::default();
         (config.stations, config.timeout, config.seed) = (flows, timeout, seed);
-        Bridge::new(&config)
+        Bridge::for_workers(&config, workers)
     })
 }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use clap::Args;
-use ringway::{Firewall, FirewallConfig, Result, Service};
+use ringway::{Firewall, FirewallConfig, Result, Service, Spread};
 
 use crate::{engine::EngineOptions, options::after_help, units};
 
@@ -35,7 +35,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { inside, outside, allow, flows, timeout, engine }: Arguments) -> Result<()> {
-    engine.run_with(&[inside, outside], |_, seed| {
+    engine.run(&[inside, outside], Spread::Addresses, |_, seed, workers| {
         let mut config = FirewallConfig::default();
         (config.allow, config.flows, config.seed) = (allow, flows, seed);
         if let Some(timeout) = timeout {
@@ -43,6 +43,6 @@ pub fn run(Arguments { inside, outside, allow, flows, timeout, engine }: Argumen
             config.tcp_transitory_timeout = timeout.min(config.tcp_transitory_timeout);
             (config.udp_timeout, config.icmp_timeout) = (timeout, timeout);
         }
-        Firewall::new(&config)
+        Firewall::for_workers(&config, workers)
     })
 }

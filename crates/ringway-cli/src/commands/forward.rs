@@ -1,5 +1,5 @@
 use clap::Args;
-use ringway::{Forward, Result};
+use ringway::{Forward, Result, Spread};
 
 use crate::{
     engine::EngineOptions,
@@ -7,6 +7,7 @@ use crate::{
 };
 
 const EXAMPLES: &str = "  ringway forward sim:gen sim:gen --duration 3s
+  ringway forward sim:gen sim:gen --cores 0-1 --count 1000000
   ringway forward sim:rx=in.pcap sim:tx=out.pcap --json
   ringway forward sim:rx=in.pcap sim:tx=- --mtu 9000 | tcpdump -nr -";
 
@@ -31,5 +32,6 @@ pub fn run(Arguments { ports, touch, engine }: Arguments) -> Result<()> {
         let cause = format!("ports are forwarded in pairs, and {single:?} has no partner");
         return Err(wrong_usage(cause, "add one; `sim` discards what it is sent"));
     }
-    engine.run(&ports, if touch { Forward::touching() } else { Forward::new() })
+    let forward = if touch { Forward::touching() } else { Forward::new() };
+    engine.run(&ports, Spread::Flows, |_, _, workers| Ok(vec![forward; workers]))
 }

@@ -1,7 +1,7 @@
 use std::{net::Ipv4Addr, time::Duration};
 
 use clap::Args;
-use ringway::{Nat, NatConfig, Result, Subnet};
+use ringway::{Nat, NatConfig, Result, Spread, Subnet};
 
 use crate::{
     engine::EngineOptions,
@@ -53,16 +53,23 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { inside, outside, gateway, flows, timeout, neighbors, engine, .. } = arguments;
-    engine.for_a_hop().run_with(&[arguments.inside_port, arguments.outside_port], |ports, seed| {
-        let mut config =
-            NatConfig::new(interface(&ports[0], inside), interface(&ports[1], outside), gateway);
-        (config.neighbors, config.seed) = (neighbors.fixed, seed);
-        config.flows = flows.unwrap_or(config.flows);
-        if let Some(timeout) = timeout {
-            config.tcp_established_timeout = timeout;
-            config.tcp_transitory_timeout = timeout.min(config.tcp_transitory_timeout);
-            (config.udp_timeout, config.icmp_timeout) = (timeout, timeout);
-        }
-        Nat::new(&config)
-    })
+    engine.for_a_hop().run(
+        &[arguments.inside_port, arguments.outside_port],
+        Spread::Addresses,
+        |ports, seed, workers| {
+            let mut config = NatConfig::new(
+                interface(&ports[0], inside),
+                interface(&ports[1], outside),
+                gateway,
+            );
+            (config.neighbors, config.seed) = (neighbors.fixed, seed);
+            config.flows = flows.unwrap_or(config.flows);
+            if let Some(timeout) = timeout {
+                config.tcp_established_timeout = timeout;
+                config.tcp_transitory_timeout = timeout.min(config.tcp_transitory_timeout);
+                (config.udp_timeout, config.icmp_timeout) = (timeout, timeout);
+            }
+            Nat::for_workers(&config, workers)
+        },
+    )
 }

@@ -1,5 +1,5 @@
 use clap::Args;
-use ringway::{Police, PoliceConfig, Result};
+use ringway::{Police, PoliceConfig, Result, Spread};
 
 use crate::{
     engine::EngineOptions,
@@ -46,9 +46,9 @@ fn bits_per_second(text: &str) -> std::result::Result<u64, &'static str> {
 }
 
 pub fn run(Arguments { input, output, rate, burst, flows, engine }: Arguments) -> Result<()> {
-    engine.run_with(&[input, output], |_, seed| {
+    engine.run(&[input, output], Spread::Addresses, |_, seed, workers| {
         let mut config = PoliceConfig::new(rate, burst);
         (config.flows, config.seed) = (flows, seed);
-        Police::new(&config)
+        Police::for_workers(&config, workers)
     })
 }

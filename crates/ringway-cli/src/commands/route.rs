@@ -1,7 +1,7 @@
 use std::{fs::File, io::Read, net::Ipv4Addr, path::Path, path::PathBuf};
 
 use clap::Args;
-use ringway::{ErrorKind, Result, Router, RouterConfig, Routes, Subnet};
+use ringway::{ErrorKind, Result, Router, RouterConfig, Routes, Spread, Subnet};
 use ringway_core::error;
 
 use crate::{
@@ -55,12 +55,12 @@ pub fn run(
     if let Some(path) = routes {
         table.add_lines(read(&path)?)?;
     }
-    engine.for_a_hop().run_with(&ports, |ports, seed| {
+    engine.for_a_hop().run(&ports, Spread::Flows, |ports, seed, workers| {
         let interfaces = ports.iter().zip(addresses);
         let mut config =
             RouterConfig::new(interfaces.map(|(port, it)| neighbors::interface(port, it)));
         (config.routes, config.neighbors, config.seed) = (table, neighbors.fixed, seed);
-        Router::new(&config)
+        Router::for_workers(&config, workers)
     })
 }
 

@@ -1,6 +1,7 @@
 //! The `ringway` command, run as its users run it, on the modelled card.
 
 mod capture;
+mod cores;
 mod engines;
 mod failures;
 mod forward;
