@@ -9,7 +9,7 @@ use std::io::{ErrorKind, Read, Write, stdin, stdout};
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
-use ringway::{Config, Context, Port};
+use ringway::{Config, Context, Engine, EngineConfig, Function, Port, Spread, Workers};
 
 pub use allocations::CountingAllocator;
 
@@ -28,13 +28,15 @@ pub struct Arguments {
     /// The most frames to take from a port at a time
     #[arg(long)]
     pub batch: usize,
+    /// How many queues each port has, and so how many workers there are
+    #[arg(long, default_value_t = 1)]
+    pub queues: u16,
 }
 
 impl Arguments {
     /// Opens both ports, and waits for their links.
     pub fn open(&self, context: &Context) -> ringway::Result<Vec<Port>> {
-        let mut config = Config::default();
-        config.ring_size = RING_SIZE;
+        let config = port_config(self.queues);
         let ports: Vec<_> =
             self.ports.iter().map(|name| context.open(name, &config)).collect::<Result<_, _>>()?;
         for port in &ports {
@@ -42,6 +44,35 @@ impl Arguments {
         }
         Ok(ports)
     }
+}
+
+/// How a bench program opens its ports.
+pub fn port_config(queues: u16) -> Config {
+    let mut config = Config::default();
+    (config.ring_size, config.queues, config.spread) = (RING_SIZE, queues, Spread::Addresses);
+    config
+}
+
+/// Answers the harness as the command would run `functions`: one on an engine, more on workers.
+///
+/// The workers take turns on this thread. Threads of their own would poll between rounds too.
+pub fn serve_functions(
+    context: &Context,
+    ports: Vec<Port>,
+    config: &EngineConfig,
+    functions: Vec<impl Function>,
+) -> anyhow::Result<()> {
+    // A command learns its settings at run time, so the compiler is not told them here.
+    let mut functions = black_box(functions);
+    if functions.len() > 1 {
+        let mut workers = Workers::new(context, ports, config, functions)?;
+        serve(|| workers.poll())?;
+        return Ok(workers.stop()?);
+    }
+    let mut function = functions.remove(0);
+    let mut engine = Engine::for_function(context, ports, config, &function)?;
+    serve(|| engine.poll(&mut function))?;
+    Ok(engine.stop()?)
 }
 
 /// Answers the harness until it closes standard input. `poll` forwards one batch each way, and

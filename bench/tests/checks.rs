@@ -82,4 +82,6 @@ fn wrong_usage_names_the_choices() {
     assert_refused(harness("none", &["rust"]), 2, "choose from dpdk, rust-pool");
     assert_refused(harness("none", &["no/such"]), 2, "no program at no/such");
     assert_refused(harness("none", &["--batch", "8,0", "dpdk"]), 2, "1..=256");
+    assert_refused(harness("none", &["--queues", "1,2", CHEAT]), 1, "has one queue");
+    assert_refused(harness("none", &["--within", "10", "nat"]), 1, "add --queues 1,16");
 }

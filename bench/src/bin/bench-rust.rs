@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use clap::Parser;
-use ringway::{Batch, Context, Engine, EngineConfig, EngineKind, Forward, Port};
-use ringway_bench::{Arguments, CountingAllocator, TOUCHED_BYTE, serve};
+use ringway::{Batch, Context, EngineConfig, EngineKind, Forward, Port};
+use ringway_bench::{Arguments, CountingAllocator, TOUCHED_BYTE, serve, serve_functions};
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
@@ -36,11 +36,8 @@ fn main() -> Result<()> {
 fn with_engine(context: &Context, ports: Vec<Port>, kind: EngineKind, batch: usize) -> Result<()> {
     let mut config = EngineConfig::default();
     (config.kind, config.batch) = (kind, batch);
-    // The command learns of --touch at run time, so the compiler is not told of it here either.
-    let mut function = std::hint::black_box(Forward::touching());
-    let mut engine = Engine::for_function(context, ports, &config, &function)?;
-    serve(|| engine.poll(&mut function))?;
-    Ok(engine.stop()?)
+    let forwarders = vec![Forward::touching(); ports[0].config().queues.into()];
+    serve_functions(context, ports, &config, forwarders)
 }
 
 fn with_queues(context: &Context, ports: &[Port], batch: usize) -> Result<()> {

@@ -19,11 +19,11 @@ fn backends() -> impl Iterator<Item = (Ipv4Addr, MacAddress)> {
 pub struct Row(HashMap<usize, MacAddress>);
 
 impl Setup for Row {
-    fn function(capacity: usize) -> Result<impl Function> {
+    fn functions(capacity: usize, workers: usize) -> Result<Vec<impl Function>> {
         let mut config = BalancerConfig::new([0, 1].map(card_mac), VIP);
         config.backends = backends().map(|(address, mac)| (address, Some(mac))).collect();
         (config.flows, config.timeout, config.seed) = (capacity, NO_TIMEOUT, Some(SEED));
-        Ok(Balancer::new(&config)?)
+        Ok(Balancer::for_workers(&config, workers)?)
     }
 }
 

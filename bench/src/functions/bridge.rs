@@ -9,10 +9,10 @@ use super::{Headers, NO_TIMEOUT, SEED, Script, Setup};
 pub struct Row;
 
 impl Setup for Row {
-    fn function(capacity: usize) -> Result<impl Function> {
+    fn functions(capacity: usize, workers: usize) -> Result<Vec<impl Function>> {
         let mut config = BridgeConfig::default();
         (config.stations, config.timeout, config.seed) = (capacity, NO_TIMEOUT, Some(SEED));
-        Ok(Bridge::new(&config)?)
+        Ok(Bridge::for_workers(&config, workers)?)
     }
 }
 

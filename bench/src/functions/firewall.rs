@@ -9,12 +9,12 @@ use super::{Headers, NO_TIMEOUT, SEED, Script, Setup};
 pub struct Row;
 
 impl Setup for Row {
-    fn function(capacity: usize) -> Result<impl Function> {
+    fn functions(capacity: usize, workers: usize) -> Result<Vec<impl Function>> {
         let mut config = FirewallConfig::default();
         (config.flows, config.seed) = (capacity, Some(SEED));
         (config.udp_timeout, config.tcp_transitory_timeout) = (NO_TIMEOUT, NO_TIMEOUT);
         config.tcp_established_timeout = NO_TIMEOUT;
-        Ok(Firewall::new(&config)?)
+        Ok(Firewall::for_workers(&config, workers)?)
     }
 }
 

@@ -25,10 +25,13 @@ impl Headers {
     /// A frame of `flow` between a client in 10.0.0.0/8 behind port 0 and a server in
     /// 100.0.0.0/8 behind port 1. Each flow has its own client and server.
     pub fn of_flow(input: usize, flow: usize) -> Self {
-        let host = |network: u32| Ipv4Addr::from_bits(network << 24 | (flow as u32 + 1));
+        let host =
+            |network: u32, number: u32| Ipv4Addr::from_bits(network << 24 | number & 0xff_ffff);
+        // Two addresses that count up together would cancel out in a symmetric hash.
+        let (client, server) = (flow as u32 + 1, (flow as u32 + 1).wrapping_mul(0x9e_3779));
         let ends = [
-            SocketAddrV4::new(host(10), 32_768 + (flow % 28_000) as u16),
-            SocketAddrV4::new(host(100), 443),
+            SocketAddrV4::new(host(10, client), 32_768 + (flow % 28_000) as u16),
+            SocketAddrV4::new(host(100, server), 443),
         ];
         Self {
             source_mac: Self::station(input, flow),

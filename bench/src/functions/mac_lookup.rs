@@ -36,8 +36,12 @@ fn destination_for(station: usize) -> MacAddress {
 pub struct Row;
 
 impl Setup for Row {
-    fn function(capacity: usize) -> Result<impl Function> {
-        Ok(MacLookup((0..capacity).map(|station| destination_for(station).octets()).collect()))
+    fn functions(capacity: usize, workers: usize) -> Result<Vec<impl Function>> {
+        Ok((0..workers)
+            .map(|_| {
+                MacLookup((0..capacity).map(|station| destination_for(station).octets()).collect())
+            })
+            .collect())
     }
 }
 

@@ -31,8 +31,8 @@ impl Function for MacWrite {
 pub struct Row;
 
 impl Setup for Row {
-    fn function(_: usize) -> Result<impl Function> {
-        Ok(MacWrite)
+    fn functions(_: usize, workers: usize) -> Result<Vec<impl Function>> {
+        Ok((0..workers).map(|_| MacWrite).collect())
     }
 }
 

@@ -14,11 +14,11 @@ mod route;
 use std::{fmt, time::Duration};
 
 use anyhow::Result;
-use ringway::{Context, Engine, EngineConfig, Function, MacAddress, Port};
+use ringway::{Context, EngineConfig, Function, MacAddress, Port};
 
 pub use headers::Headers;
 
-use crate::{allocations, serve};
+use crate::{allocations, serve_functions};
 
 /// Every function that has a row.
 pub const FUNCTIONS: &[Entry] = &[
@@ -60,8 +60,8 @@ impl fmt::Display for Kind {
 
 /// How a function is set up for its row.
 trait Setup: Script + Default + 'static {
-    /// The function, with tables for `capacity` flows. Traffic has nine tenths of that.
-    fn function(capacity: usize) -> Result<impl Function>;
+    /// A function for each of `workers`, with tables for `capacity` flows in all. Traffic has nine tenths of that.
+    fn functions(capacity: usize, workers: usize) -> Result<Vec<impl Function>>;
 }
 
 /// A function's traffic, and what must become of it. It runs in the harness, and knows nothing of
@@ -91,8 +91,8 @@ pub struct Entry {
     pub script: fn() -> Box<dyn Script>,
     /// Answers the harness with the function for so many flows.
     pub serve: fn(&Context, Vec<Port>, &EngineConfig, usize) -> Result<()>,
-    /// How many bytes the function takes for so many flows, if allocations are counted.
-    pub memory: fn(usize) -> Result<usize>,
+    /// How many bytes the function takes for so many flows and workers, if allocations are counted.
+    pub memory: fn(usize, usize) -> Result<usize>,
 }
 
 impl Entry {
@@ -106,16 +106,13 @@ impl Entry {
             name,
             script: || Box::new(S::default()),
             serve: |context, ports, config, capacity| {
-                // A command learns its settings at run time, so the compiler is not told them here.
-                let mut function = std::hint::black_box(S::function(capacity)?);
-                let mut engine = Engine::for_function(context, ports, config, &function)?;
-                serve(|| engine.poll(&mut function))?;
-                Ok(engine.stop()?)
+                let functions = S::functions(capacity, ports[0].config().queues.into())?;
+                serve_functions(context, ports, config, functions)
             },
-            memory: |capacity| {
+            memory: |capacity, workers| {
                 let before = allocations::bytes_held();
-                let function = std::hint::black_box(S::function(capacity)?);
-                Ok(allocations::bytes_held() - before + size_of_val(&function))
+                let _functions = std::hint::black_box(S::functions(capacity, workers)?);
+                Ok(allocations::bytes_held() - before)
             },
         }
     }

@@ -34,7 +34,7 @@ pub struct Row {
 }
 
 impl Setup for Row {
-    fn function(capacity: usize) -> Result<impl Function> {
+    fn functions(capacity: usize, workers: usize) -> Result<Vec<impl Function>> {
         let inside = Interface::new(card_mac(0), Subnet::new(INSIDE, 16)?);
         let outside = Interface::new(card_mac(1), Subnet::new(OUTSIDE, 24)?);
         let mut config = NatConfig::new(inside, outside, GATEWAY);
@@ -44,7 +44,7 @@ impl Setup for Row {
         config.udp_timeout = NO_TIMEOUT;
         config.tcp_transitory_timeout = NO_TIMEOUT;
         config.tcp_established_timeout = NO_TIMEOUT;
-        Ok(Nat::new(&config)?)
+        Ok(Nat::for_workers(&config, workers)?)
     }
 }
 

@@ -25,8 +25,8 @@ impl Function for Noop {
 pub struct Row;
 
 impl Setup for Row {
-    fn function(_: usize) -> Result<impl Function> {
-        Ok(Noop)
+    fn functions(_: usize, workers: usize) -> Result<Vec<impl Function>> {
+        Ok((0..workers).map(|_| Noop).collect())
     }
 }
 

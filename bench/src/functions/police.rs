@@ -9,11 +9,11 @@ use super::{Headers, SEED, Script, Setup};
 pub struct Row;
 
 impl Setup for Row {
-    fn function(capacity: usize) -> Result<impl Function> {
+    fn functions(capacity: usize, workers: usize) -> Result<Vec<impl Function>> {
         // No bucket runs empty in a run, and no entry times out: filling one takes a day.
         let mut config = PoliceConfig::new(100_000, 1 << 30);
         (config.flows, config.seed) = (capacity, Some(SEED));
-        Ok(Police::new(&config)?)
+        Ok(Police::for_workers(&config, workers)?)
     }
 }
 

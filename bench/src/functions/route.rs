@@ -78,7 +78,7 @@ impl Row {
 }
 
 impl Setup for Row {
-    fn function(_: usize) -> Result<impl Function> {
+    fn functions(_: usize, workers: usize) -> Result<Vec<impl Function>> {
         let mut config = RouterConfig::new([]);
         for port in 0..2 {
             config.interfaces.push(Interface::new(card_mac(port), Subnet::new(host(port, 1), 24)?));
@@ -92,7 +92,7 @@ impl Setup for Row {
             )?;
         }
         config.seed = Some(SEED);
-        Ok(Router::new(&config)?)
+        Ok(Router::for_workers(&config, workers)?)
     }
 }
 

@@ -8,6 +8,8 @@ use etherparse::{LinkSlice, NetSlice, PacketBuilder, SlicedPacket, TransportSlic
 use ringway::MacAddress;
 use ringway_bench::functions::{Headers, Script};
 
+use crate::queues::queue_of;
+
 /// What arrives at one input.
 pub struct Flows {
     /// Shared with the other input, whose frames may answer these.
@@ -17,6 +19,8 @@ pub struct Flows {
     random: fastrand::Rng,
     /// Shuffled anew for each lap, so that no table is read in the order in which it was filled.
     order: Vec<usize>,
+    /// The same flows by their queues, once those take turns.
+    lines: Vec<Vec<usize>>,
 }
 
 /// Which frame a frame is.
@@ -37,7 +41,7 @@ impl Flows {
             let mut order = Vec::from_iter(0..if is_used { capacity * 9 / 10 } else { 0 });
             let mut random = fastrand::Rng::with_seed(2 + input as u64);
             random.shuffle(&mut order);
-            Self { script: script.clone(), input, is_tcp, random, order }
+            Self { script: script.clone(), input, is_tcp, random, order, lines: Vec::new() }
         })
     }
 
@@ -45,15 +49,39 @@ impl Flows {
         self.order.len()
     }
 
+    /// From now on, gives each of `queues` a frame in turn.
+    pub fn share_out(&mut self, queues: u16) -> Result<()> {
+        let mut lines = vec![Vec::new(); queues.into()];
+        for &flow in &self.order {
+            let Headers { source, destination, .. } = self.script().arrival(self.input, flow);
+            lines[queue_of([source, destination], queues)].push(flow);
+        }
+        let is_even = self.count() == 0 || lines.iter().all(|line| !line.is_empty());
+        ensure!(is_even, "no flow reaches one of the queues; raise --flows");
+        self.lines = lines;
+        Ok(())
+    }
+
+    /// The number in a frame that was built here.
+    pub fn sequence_in(&self, frame: &[u8]) -> Option<u64> {
+        let payload = frame.get(if self.is_tcp { 54 } else { 42 }..)?;
+        Some(u32::from_le_bytes(*payload.first_chunk()?).into())
+    }
+
     /// The flow of the frame that is next, and has this number.
     pub fn flow_of(&self, sequence: u64) -> usize {
-        self.order[sequence as usize % self.count()]
+        let (line, turn) = match (sequence as usize, self.lines.len()) {
+            (number, 0) => (&self.order, number),
+            (number, queues) => (&self.lines[number % queues], number / queues),
+        };
+        line[turn % line.len()]
     }
 
     /// Notes that so many frames have arrived.
     pub fn reach(&mut self, sequence: u64) {
         if (sequence as usize).is_multiple_of(self.count()) {
             self.random.shuffle(&mut self.order);
+            self.lines.iter_mut().for_each(|line| self.random.shuffle(line));
         }
     }
 

@@ -6,6 +6,7 @@ mod flush;
 mod languages;
 mod measure;
 mod programs;
+mod queues;
 mod report;
 mod rig;
 mod session;
@@ -16,7 +17,7 @@ use std::io::{IsTerminal, Write, stderr, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use ringway_bench::{CountingAllocator, functions::Kind};
 use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
@@ -44,6 +45,13 @@ struct Options {
     #[arg(long, value_delimiter = ',', default_value = "32")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=256))]
     batch: Vec<u16>,
+    /// Numbers of queues, each with a worker, such as 1,2,4,8,16
+    #[arg(long, value_delimiter = ',', default_value = "1")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=16))]
+    queues: Vec<u16>,
+    /// Fail if more queues take over this many percent more instructions than one
+    #[arg(long, value_name = "PERCENT", conflicts_with = "time_only")]
+    within: Option<u16>,
     /// Kinds of traffic, such as plain,late
     #[arg(long, value_delimiter = ',', default_value = "plain")]
     traffic: Vec<Shape>,
@@ -78,6 +86,17 @@ fn main() -> ExitCode {
 }
 
 fn run(options: Options) -> Result<()> {
+    let has_queues = options.queues.iter().any(|&queues| queues > 1);
+    if let Some(program) = options.programs.iter().find(|it| has_queues && !it.has_workers()) {
+        bail!(
+            "{} has one queue; give --queues to rust-pool, rust-ring or a function",
+            program.name
+        );
+    }
+    ensure!(
+        options.within.is_none() || (has_queues && options.queues.contains(&1)),
+        "--within compares several queues with one; add --queues 1,16"
+    );
     options.programs.iter().try_for_each(Program::build)?;
     if let Some(directory) = &options.profile {
         std::fs::create_dir_all(directory)
@@ -93,11 +112,12 @@ fn run(options: Options) -> Result<()> {
     let programs: Vec<_> = options.programs.iter().flat_map(variants).collect();
     let mut rows = Vec::new();
     for &traffic in &options.traffic {
-        for &batch in &options.batch {
+        let with_queues = |&batch| options.queues.iter().map(move |&queues| (batch, queues));
+        for (batch, queues) in options.batch.iter().flat_map(with_queues) {
             if stderr().is_terminal() {
-                eprintln!("measuring {traffic} traffic at batch {batch}");
+                eprintln!("measuring {traffic} traffic at batch {batch}, queues {queues}");
             }
-            let workload = Workload { traffic, batch };
+            let workload = Workload { traffic, batch, queues };
             let plan = Plan {
                 workload,
                 effort,
@@ -107,7 +127,15 @@ fn run(options: Options) -> Result<()> {
             rows.extend(plan.measure(&programs)?);
         }
     }
+    report::compare_with_one_queue(&mut rows);
     let text =
         if options.json { serde_json::to_string_pretty(&rows)? } else { report::table(&rows) };
-    Ok(writeln!(stdout(), "{text}")?)
+    writeln!(stdout(), "{text}")?;
+    for row in &rows {
+        if let Some((percent, most)) = row.percent_over_one_queue.zip(options.within) {
+            let (name, queues) = (row.title(), row.queues);
+            ensure!(percent <= most.into(), "{name} takes {percent}% more with {queues} queues");
+        }
+    }
+    Ok(())
 }

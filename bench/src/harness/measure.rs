@@ -81,10 +81,15 @@ impl Plan<'_> {
             rival: program.rival(),
             engine: program.function.map(|function| function.engine),
             flows: program.function.map(|function| function.flows),
-            memory_bytes: program.function.map(|function| function.memory()).transpose()?,
+            memory_bytes: program
+                .function
+                .map(|function| function.memory(self.workload.queues))
+                .transpose()?,
             batch: self.workload.batch,
+            queues: self.workload.queues,
             traffic: self.workload.traffic,
             instructions_per_packet: instructions.map(|count| rounded(count, 2)),
+            percent_over_one_queue: None,
             doorbells_per_packet: doorbells.map(|count| rounded(count, 4)),
             ns_hot,
             ns_cold,
@@ -104,6 +109,7 @@ impl Plan<'_> {
         // A function's flows are opened, answered and, with TCP, acknowledged.
         let laps: &[_] = if self.workload.traffic == Shape::Tcp { &[0, 1, 0] } else { &[0, 1] };
         laps.iter().try_for_each(|&input| session.lap(input))?;
+        session.share_out()?;
         session.rounds(WARM_UP_ROUNDS, Cache::Hot)?;
         Ok(session)
     }
@@ -117,7 +123,8 @@ impl Plan<'_> {
             }
             runners.push((Blocks::default(), session));
         }
-        for _ in 0..self.effort.blocks {
+        // A round has frames for every queue, so fewer blocks hold as many.
+        for _ in 0..self.effort.blocks.div_ceil(self.workload.queues.into()) {
             for (blocks, session) in &mut runners {
                 for (cache, times) in
                     [(Cache::Hot, &mut blocks.hot), (Cache::Cold, &mut blocks.cold)]
@@ -157,9 +164,10 @@ impl Plan<'_> {
         let forwarding =
             callgrind::instructions(&full)?.saturating_sub(callgrind::instructions(&empty)?);
         if let Some(directory) = self.profiles {
-            let Workload { traffic, batch } = self.workload;
+            let Workload { traffic, batch, queues } = self.workload;
             let name = program.title().replace('/', "_").replace(' ', ".");
-            let kept = directory.join(format!("callgrind.{name}.{traffic}.{batch}"));
+            let queues = if queues > 1 { format!(".{queues}") } else { String::new() };
+            let kept = directory.join(format!("callgrind.{name}.{traffic}.{batch}{queues}"));
             callgrind::keep(&full, &kept)?;
             eprintln!("{} covers {} packets", kept.display(), counted.frames);
         }

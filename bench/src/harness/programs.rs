@@ -25,8 +25,8 @@ pub struct Function {
 }
 
 impl Function {
-    pub fn memory(&self) -> Result<usize> {
-        (self.entry.memory)(self.flows)
+    pub fn memory(&self, workers: u16) -> Result<usize> {
+        (self.entry.memory)(self.flows, workers.into())
     }
 }
 
@@ -115,6 +115,11 @@ impl Program {
         };
         let of_size = |&flows| engines.iter().map(move |&engine| variant(engine, flows));
         sizes.iter().flat_map(of_size).collect()
+    }
+
+    /// Whether it can run a worker on each of several queues.
+    pub fn has_workers(&self) -> bool {
+        self.function.is_some() || ["rust-pool", "rust-ring"].contains(&self.name.as_str())
     }
 
     /// The name of DPDK's program for the same devices.

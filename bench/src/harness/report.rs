@@ -16,8 +16,11 @@ pub struct Row {
     pub flows: Option<usize>,
     pub memory_bytes: Option<usize>,
     pub batch: u16,
+    pub queues: u16,
     pub traffic: Shape,
     pub instructions_per_packet: Option<f64>,
+    /// How many more instructions it takes than the same row with one queue, if that is in the run.
+    pub percent_over_one_queue: Option<f64>,
     pub doorbells_per_packet: Option<f64>,
     pub ns_hot: f64,
     pub ns_cold: f64,
@@ -38,6 +41,10 @@ pub struct Speedups {
 }
 
 impl Row {
+    pub fn title(&self) -> String {
+        self.engine.map_or(self.name.clone(), |engine| format!("{} ({engine})", self.name))
+    }
+
     fn times(&self) -> [f64; 4] {
         [self.ns_hot, self.ns_cold, self.ns_hot_median, self.ns_cold_median]
     }
@@ -55,6 +62,18 @@ pub fn compare_with_dpdk(rows: &mut [Row]) {
     }
 }
 
+/// Compares the instructions of rows that differ only in their queues.
+pub fn compare_with_one_queue(rows: &mut [Row]) {
+    let key = |row: &Row| (row.title(), row.flows, row.batch, row.traffic);
+    let single = rows.iter().filter(|row| row.queues == 1);
+    let single = Vec::from_iter(single.map(|row| (key(row), row.instructions_per_packet)));
+    for row in rows.iter_mut().filter(|row| row.queues > 1) {
+        let base = single.iter().find(|(other, _)| *other == key(row)).and_then(|it| it.1);
+        let both = row.instructions_per_packet.zip(base);
+        row.percent_over_one_queue = both.map(|(own, base)| rounded(100.0 * (own / base - 1.0), 1));
+    }
+}
+
 pub fn rounded(value: f64, digits: i32) -> f64 {
     (value * 10f64.powi(digits)).round() / 10f64.powi(digits)
 }
@@ -64,7 +83,9 @@ pub fn table(rows: &[Row]) -> String {
         "name",
         "traffic",
         "batch",
+        "queues",
         "instructions",
+        "vs 1 queue",
         "doorbells",
         "B allocated",
         "ns hot",
@@ -88,7 +109,7 @@ pub fn table(rows: &[Row]) -> String {
     text + "\nPer packet, best block (median). CPU cost on the model, not a card's rate."
 }
 
-fn cells(row: &Row) -> [String; 12] {
+fn cells(row: &Row) -> [String; 14] {
     let pair = |best: Option<f64>, median: Option<f64>| {
         best.zip(median).map_or("-".into(), |(best, median)| {
             let digits = if best < 0.2 { 3 } else { 2 };
@@ -96,10 +117,12 @@ fn cells(row: &Row) -> [String; 12] {
         })
     };
     [
-        row.engine.map_or(row.name.clone(), |engine| format!("{} ({engine})", row.name)),
+        row.title(),
         row.traffic.to_string(),
         row.batch.to_string(),
+        row.queues.to_string(),
         row.instructions_per_packet.map_or("-".into(), |count| format!("{count:.1}")),
+        row.percent_over_one_queue.map_or("-".into(), |percent| format!("{percent:+.1}%")),
         row.doorbells_per_packet.map_or("-".into(), |count| format!("{count:.3}")),
         row.allocated_bytes_per_packet.map_or("-".into(), |bytes| rounded(bytes, 3).to_string()),
         pair(Some(row.ns_hot), Some(row.ns_hot_median)),

@@ -20,6 +20,7 @@ use crate::traffic::{Shape, Stream};
 pub struct Workload {
     pub traffic: Shape,
     pub batch: u16,
+    pub queues: u16,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -68,24 +69,31 @@ pub struct Session {
 impl Session {
     /// Starts the program, and waits until its ports are up.
     pub fn start(program: &Program, workload: Workload, pass: Pass) -> Result<Self> {
-        let Workload { traffic, batch } = workload;
+        let Workload { traffic, batch, queues } = workload;
         let directory = TempDir::with_prefix("ringway-bench-")?;
         let [there, back] = program.function.map_or([None, None], |function| {
             let script = (function.entry.script)();
             Flows::both_ways(script, function.flows, traffic == Shape::Tcp).map(Some)
         });
-        let streams = [Stream::new(traffic, 0, there), Stream::new(traffic, 1, back)];
+        let streams =
+            [Stream::new(traffic, 0, there, queues), Stream::new(traffic, 1, back, queues)];
         let rig = Rig::new(directory.path(), program.virtio, streams, pass != Pass::Doorbells)?;
         let tool =
             if pass == Pass::Instructions { callgrind::tool(directory.path()) } else { vec![] };
         let mut command = program.command(directory.path(), &tool);
         command.args(&rig.ports);
+        if queues > 1 {
+            command.args(["--queues", &queues.to_string()]);
+        }
         command.args(["--batch", &batch.to_string()]).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().with_context(|| {
             format!("cannot start {}; install or build it", command.get_program().display())
         })?;
         let mut session = Self {
-            title: format!("{} ({traffic} traffic, batch {batch})", program.title()),
+            title: format!(
+                "{} ({traffic} traffic, batch {batch}, queues {queues})",
+                program.title()
+            ),
             pass,
             requests: child.stdin.take(),
             replies: child.stdout.take().expect("it is piped"),
@@ -123,6 +131,10 @@ impl Session {
             }
             session.rig.collect(Cache::Hot, false)
         })
+    }
+
+    pub fn share_out(&mut self) -> Result<()> {
+        self.titled(|session| session.rig.streams.iter_mut().try_for_each(Stream::share_out))
     }
 
     /// Rounds without frames, which cost the program only the protocol and its clock.

@@ -1,12 +1,12 @@
 //! The frames that arrive on one card, and the check of those that leave the other.
 
-use std::collections::VecDeque;
 use std::fmt;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use ringway_bench::TOUCHED_BYTE;
 
 use crate::flows::{Flows, Label};
+use crate::queues::{self, UnderWay};
 
 /// A closed ring gets its buffers back one round later, so two rounds and the late frames must fit.
 const FULL_ROUND: usize = 224;
@@ -48,13 +48,14 @@ pub struct Stream {
     random: fastrand::Rng,
     next_sequence: u64,
     next_length: usize,
-    /// The frames that arrived and have not left yet.
-    under_way: VecDeque<Label>,
+    /// The start of a driver's frames for each queue.
+    headers: Vec<Vec<u8>>,
+    under_way: UnderWay,
     frame: Vec<u8>,
 }
 
 impl Stream {
-    pub fn new(shape: Shape, direction: u8, flows: Option<Flows>) -> Self {
+    pub fn new(shape: Shape, direction: u8, flows: Option<Flows>, queues: u16) -> Self {
         Self {
             shape,
             direction,
@@ -62,7 +63,8 @@ impl Stream {
             random: fastrand::Rng::with_seed(direction.into()),
             next_sequence: 0,
             next_length: SHORTEST,
-            under_way: VecDeque::new(),
+            headers: if queues > 1 { queues::headers(queues) } else { vec![HEADER.into()] },
+            under_way: UnderWay::default(),
             frame: Vec::new(),
         }
     }
@@ -73,13 +75,22 @@ impl Stream {
         (0..flows).step_by(FULL_ROUND).map(move |done| FULL_ROUND.min(flows - done))
     }
 
-    /// How many frames arrive before the next round.
-    pub fn round_size(&mut self) -> usize {
-        match self.shape {
-            _ if self.flows.as_ref().is_some_and(|flows| flows.count() == 0) => 0,
-            Shape::Bursts => self.random.usize(..=LONGEST_BURST),
-            _ => FULL_ROUND,
+    /// Has the queues take turns, once the laps have opened a function's flows.
+    pub fn share_out(&mut self) -> Result<()> {
+        match (&mut self.flows, self.headers.len()) {
+            (Some(flows), queues @ 2..) => flows.share_out(queues as u16),
+            _ => Ok(()),
         }
+    }
+
+    /// How many frames arrive before the next round, as many for each queue.
+    pub fn round_size(&mut self) -> usize {
+        self.headers.len()
+            * match self.shape {
+                _ if self.flows.as_ref().is_some_and(|flows| flows.count() == 0) => 0,
+                Shape::Bursts => self.random.usize(..=LONGEST_BURST),
+                _ => FULL_ROUND,
+            }
     }
 
     /// How many frames the card leaves in its transmit ring until after the next round.
@@ -91,21 +102,21 @@ impl Stream {
     }
 
     pub fn under_way(&self) -> usize {
-        self.under_way.len()
+        self.under_way.count()
     }
 
     pub fn next_frame(&mut self) -> &[u8] {
         let label = self.next_label();
         match &self.flows {
             Some(flows) => flows.arrival(label, &mut self.frame),
-            None => self.build(label.sequence, label.length),
+            None => self.build(label),
         }
         &self.frame
     }
 
     /// Notes that the next frame has arrived.
     pub fn advance(&mut self) {
-        self.under_way.push_back(self.next_label());
+        self.under_way.add(self.next_label());
         self.next_sequence += 1;
         if let Some(flows) = &mut self.flows {
             flows.reach(self.next_sequence);
@@ -116,20 +127,23 @@ impl Stream {
     }
 
     /// Checks that `sent` is the oldest frame under way, changed as it should be.
+    ///
+    /// With several queues it need only be the oldest of its flow.
     pub fn check(&mut self, sent: &[u8]) -> Result<()> {
-        let Some(label) = self.under_way.pop_front() else {
-            bail!("a frame left that never arrived");
+        let sequence = self.sequence_in(sent);
+        let label = match self.headers.len() {
+            1 => self.under_way.take_oldest()?,
+            _ => self.under_way.take(sequence.context("a frame left without its number")?)?,
         };
         if let Some(flows) = &self.flows {
             return flows.check(label, sent, &mut self.frame);
         }
         let Label { sequence: due, length, .. } = label;
-        if let Some(&sequence) = sent.get(HEADER.len()..).and_then(<[u8]>::first_chunk) {
-            let sequence = u64::from_be_bytes(sequence);
+        if let Some(sequence) = sequence {
             ensure!(sequence == due, "frame {sequence} left when frame {due} was due");
         }
         ensure!(sent.len() == length, "frame {due} left with {} bytes of {length}", sent.len());
-        self.build(due, length);
+        self.build(label);
         let (before, after) = (self.frame[TOUCHED_BYTE], sent[TOUCHED_BYTE]);
         ensure!(
             after == before.wrapping_add(1),
@@ -140,14 +154,22 @@ impl Stream {
         Ok(())
     }
 
+    fn sequence_in(&self, frame: &[u8]) -> Option<u64> {
+        match &self.flows {
+            Some(flows) => flows.sequence_in(frame),
+            None => Some(u64::from_be_bytes(*frame.get(self.headers[0].len()..)?.first_chunk()?)),
+        }
+    }
+
     fn next_label(&self) -> Label {
-        let flow = self.flows.as_ref().map_or(0, |flows| flows.flow_of(self.next_sequence));
+        let queue = self.next_sequence as usize % self.headers.len();
+        let flow = self.flows.as_ref().map_or(queue, |flows| flows.flow_of(self.next_sequence));
         Label { sequence: self.next_sequence, length: self.next_length, flow }
     }
 
-    fn build(&mut self, sequence: u64, length: usize) {
+    fn build(&mut self, Label { sequence, length, flow }: Label) {
         self.frame.clear();
-        self.frame.extend(HEADER);
+        self.frame.extend(&self.headers[flow]);
         self.frame.extend(sequence.to_be_bytes());
         self.frame.push(self.direction);
         self.frame.resize(length, sequence as u8);
@@ -159,7 +181,7 @@ mod tests {
     use super::*;
 
     fn verdict(change: impl Fn(&mut Vec<u8>)) -> String {
-        let mut stream = Stream::new(Shape::Plain, 0, None);
+        let mut stream = Stream::new(Shape::Plain, 0, None, 1);
         let mut frame = stream.next_frame().to_vec();
         stream.advance();
         frame[TOUCHED_BYTE] += 1;
@@ -179,7 +201,7 @@ mod tests {
     #[test]
     fn a_frame_cannot_leave_twice_or_where_it_came_from() {
         let [mut there, mut back] =
-            [0, 1].map(|direction| Stream::new(Shape::Plain, direction, None));
+            [0, 1].map(|direction| Stream::new(Shape::Plain, direction, None, 1));
         let mut frame = there.next_frame().to_vec();
         frame[TOUCHED_BYTE] += 1;
         there.advance();
