@@ -60,6 +60,11 @@ pub trait Platform: Send + Sync {
     /// Routes the first `vectors` interrupts to event descriptors, which the platform owns.
     fn enable_interrupts(&self, vectors: u16) -> Result<Vec<i32>>;
 
+    /// The same for one vector of plain MSI, if the device and the machine have that.
+    fn enable_message(&self) -> Option<i32> {
+        None
+    }
+
     /// The same for a device that has only its INTx line, which other devices may share.
     ///
     /// The line is level-triggered, so each interrupt masks it until [`Platform::unmask_line`].

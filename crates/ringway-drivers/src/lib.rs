@@ -8,6 +8,7 @@ extern crate alloc;
 #[cfg(test)]
 extern crate std;
 
+pub mod ahci;
 mod e1000;
 mod igb;
 mod intel;

@@ -133,6 +133,7 @@ pub fn region(device: &File, index: u32) -> io::Result<vfio_region_info> {
 #[repr(u32)]
 pub enum Irq {
     Line = VFIO_PCI_INTX_IRQ_INDEX,
+    Msi = VFIO_PCI_MSI_IRQ_INDEX,
     Msix = VFIO_PCI_MSIX_IRQ_INDEX,
 }
 

@@ -131,6 +131,11 @@ impl Platform for PciDevice {
         self.interrupts.enable(vectors, handle.vectors(), |events| handle.route(events))
     }
 
+    fn enable_message(&self) -> Option<i32> {
+        let handle = self.interrupt_source().ok()?;
+        Some(self.interrupts.enable(1, 1, |event| handle.route_message(event)).ok()?[0])
+    }
+
     fn enable_line(&self) -> Result<i32> {
         let handle = self.interrupt_source()?;
         Ok(self.interrupts.enable(1, 1, |event| handle.route_line(event))?[0])

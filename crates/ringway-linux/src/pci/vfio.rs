@@ -32,6 +32,10 @@ impl Handle {
         ioctl::route(&self.file, Irq::Msix, events).map_err(|why| refused("turn on MSI-X", why))
     }
 
+    pub fn route_message(&self, event: &[BorrowedFd<'_>]) -> Result<()> {
+        ioctl::route(&self.file, Irq::Msi, event).map_err(|why| refused("turn on MSI", why))
+    }
+
     /// The kernel masks the line on each interrupt: at the device if that can be done (PCI 2.3),
     /// so that others may share it, and otherwise at the controller, which needs it alone.
     pub fn route_line(&self, event: &[BorrowedFd<'_>]) -> Result<()> {
