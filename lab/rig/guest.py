@@ -81,6 +81,9 @@ class Guest:
     def set_link(self, nic: Nic, is_up: bool) -> None:
         monitor.execute(self._monitor, "set_link", name=nic.name, up=is_up)
 
+    def ask_qemu(self, command: str, **arguments: object) -> Any:
+        return monitor.execute(self._monitor, command, **arguments)
+
     def receive(self, card: Device, count: int) -> list[bytes]:
         """Waits until at least `count` frames have left a card, and takes all that have."""
         try:

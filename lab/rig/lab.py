@@ -39,6 +39,9 @@ class Lab:
             for number, nic in enumerate(machine.nics):
                 nic.name = f"nic{number}"
                 stack.enter_context(closing(nic.wire)).listen(directory / f"{nic.name}.sock")
+            for name, size in machine.empty_files.items():
+                with (directory / name).open("wb") as file:
+                    file.truncate(size)
             has_taps = any(nic.tap for nic in machine.nics)
             command = self.tools.qemu(directory, machine.borrowed, has_taps)
             command += machine.arguments(terminal)

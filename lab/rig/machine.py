@@ -34,6 +34,8 @@ class Machine:
     qemu_arguments: list[str] = field(default_factory=list)
     # Directories of the host that the guest's users can read, at the same paths.
     borrowed: Sequence[Path] = ()
+    # Files of zeros for QEMU, such as disk images, with their sizes.
+    empty_files: dict[str, int] = field(default_factory=dict)
 
     @property
     def cards(self) -> list[Card]:

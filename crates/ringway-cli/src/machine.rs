@@ -5,13 +5,20 @@ use std::env;
 use clap::Args;
 use ringway::{ErrorKind, Result};
 use ringway_core::error;
-use ringway_linux::host::{Host, UserDriver};
+use ringway_drivers::{KnownDevice, lookup};
+use ringway_linux::host::{Device, Host, UserDriver};
 
 use crate::console;
 
 /// This machine, or the tree of `sys`, `proc` and `dev` that `RINGWAY_ROOT` names.
 pub fn host() -> Host {
     Host::new(env::var_os("RINGWAY_ROOT").filter(|root| !root.is_empty()).unwrap_or("/".into()))
+}
+
+/// What the drivers know of a card or a disk controller.
+pub fn known(device: &Device) -> Option<KnownDevice> {
+    let ahci = KnownDevice { name: "AHCI controller", needs_opt_in: false };
+    if device.is_sata() { Some(ahci) } else { lookup(device.vendor_id, device.device_id) }
 }
 
 /// How cards are to be reached.

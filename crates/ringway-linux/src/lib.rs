@@ -11,6 +11,7 @@ mod interrupts;
 pub mod kernel;
 mod mmap;
 mod pci;
+pub mod ublk;
 pub mod vfio_user;
 pub mod vhost_user;
 mod wakeup;

@@ -46,6 +46,13 @@ impl Mmap {
         Self::own(unsafe { mm::mmap(anywhere, len, READ_WRITE, flags, file, offset) }?, len)
     }
 
+    /// Maps the first `len` bytes of a file that allows no writing.
+    pub(crate) fn read_only(file: impl AsFd, len: usize) -> io::Result<Self> {
+        let (anywhere, flags) = (ptr::null_mut(), MapFlags::SHARED);
+        // SAFETY: the kernel picks unused addresses.
+        Self::own(unsafe { mm::mmap(anywhere, len, ProtFlags::READ, flags, file, 0) }?, len)
+    }
+
     /// Maps all of a file from another process, unless that could shrink it.
     ///
     /// Touching a page that its file no longer has kills the process with SIGBUS.

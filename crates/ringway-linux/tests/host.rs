@@ -60,7 +60,7 @@ fn network_cards_are_listed_with_what_the_kernel_knows() {
     machine.add_device(OTHER, [0x1AF4, 0x154D, 0x02_0000], None, "virtio-pci");
     machine.put("usr/share/misc/pci.ids", "1af4  Red Hat\n8086  Intel\n# note\n\t154d  X520\n");
     let host = host(&machine);
-    let [first, _, other] = &host.network_devices()[..] else { panic!("not three cards") };
+    let [first, _, other] = &host.controllers()[..] else { panic!("not three cards") };
     assert_eq!((first.address, first.vendor_id, first.device_id), (at(PORTS[0]), 0x8086, 0x154D));
     assert_eq!(
         (first.driver.as_deref(), first.iommu_group, first.numa_node),

@@ -35,7 +35,8 @@ def run(lab: Lab) -> None:
 
 def check_listing(guest: Guest, cards: list[Card]) -> None:
     listed = host.listed(guest)
-    check_equal("devices lists the two cards", list(listed), [card.address for card in cards])
+    expected = ["0000:00:1f.2", *(card.address for card in cards)]
+    check_equal("devices lists the chipset's AHCI and the two cards", list(listed), expected)
     card = listed[cards[1].address]
     group = guest.run(f"readlink {host.sysfs(cards[1])}/iommu_group").out.rpartition("/")[2]
     check_equal(

@@ -3,7 +3,7 @@ use ringway::Result;
 use ringway_linux::host::{Device, Host};
 use serde_json::{Value, json};
 
-use crate::machine::{host, print};
+use crate::machine::{host, known, print};
 
 /// The table's headings, and the JSON fields under them.
 const COLUMNS: [(&str, &str); 8] = [
@@ -17,7 +17,7 @@ const COLUMNS: [(&str, &str); 8] = [
     ("NAME", "name"),
 ];
 
-/// List the machine's network cards, and whether Ringway can drive them
+/// List the machine's network cards and SATA controllers, and whether Ringway can drive them
 #[derive(Args)]
 #[command(after_help = "Examples:\n  ringway devices\n  ringway devices --json")]
 pub struct Arguments {
@@ -28,7 +28,7 @@ pub struct Arguments {
 
 pub fn run(Arguments { json }: Arguments) -> Result<()> {
     let host = host();
-    let cards: Vec<_> = host.network_devices().iter().map(|card| describe(&host, card)).collect();
+    let cards: Vec<_> = host.controllers().iter().map(|card| describe(&host, card)).collect();
     if json {
         print(&format!("{}\n", json!({ "devices": cards })))
     } else if cards.is_empty() {
@@ -39,7 +39,7 @@ pub fn run(Arguments { json }: Arguments) -> Result<()> {
 }
 
 fn describe(host: &Host, card: &Device) -> Value {
-    let known = ringway_drivers::lookup(card.vendor_id, card.device_id);
+    let known = known(card);
     json!({
         "address": card.address.to_string(),
         "id": format!("{:04x}:{:04x}", card.vendor_id, card.device_id),

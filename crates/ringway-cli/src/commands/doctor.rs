@@ -1,11 +1,10 @@
 use clap::Args;
 use ringway::{ErrorKind, Result};
 use ringway_core::error;
-use ringway_drivers::lookup;
 use ringway_linux::host::{Check, Device, Host, PciAddress, Status, UserDriver};
 use serde_json::json;
 
-use crate::machine::{Mode, host, print};
+use crate::machine::{Mode, host, known, print};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -46,9 +45,9 @@ pub fn run(Arguments { address, mode, json }: Arguments) -> Result<()> {
     };
     for card in cards {
         let checks = [Check::new("supported", supported(&card))].into_iter();
-        findings.extend(
-            checks.chain(host.check_device(&card, driver)).map(|check| (Some(card.address), check)),
-        );
+        let for_disks = if card.is_sata() { host.check_disk(driver) } else { Vec::new() };
+        let checks = checks.chain(host.check_device(&card, driver)).chain(for_disks);
+        findings.extend(checks.map(|check| (Some(card.address), check)));
     }
 
     let failed = findings.iter().filter(|(_, check)| check.status == Status::Failed).count();
@@ -66,7 +65,7 @@ pub fn run(Arguments { address, mode, json }: Arguments) -> Result<()> {
 
 /// A card that is still with the kernel may be meant to stay there, so it is no fault.
 fn bound_cards(host: &Host, driver: UserDriver) -> Result<Vec<Device>> {
-    let cards = host.network_devices().into_iter().filter(|card| supported(card).is_ok());
+    let cards = host.controllers().into_iter().filter(|card| supported(card).is_ok());
     let (bound, others): (Vec<_>, Vec<_>) = cards.partition(|card| driver.has(card));
     if !bound.is_empty() {
         return Ok(bound);
@@ -81,12 +80,12 @@ fn bound_cards(host: &Host, driver: UserDriver) -> Result<Vec<Device>> {
 
 fn supported(card: &Device) -> Result<String> {
     let Device { address, vendor_id, device_id, .. } = *card;
-    let known = lookup(vendor_id, device_id).ok_or_else(|| {
+    let known = known(card).ok_or_else(|| {
         let cause = format!("no driver knows {address}, a {vendor_id:04x}:{device_id:04x}");
         error(ErrorKind::Unsupported, cause, "choose one that `ringway devices` lists as supported")
     })?;
     let caveat = if known.needs_opt_in { ", which needs --allow-untested" } else { "" };
-    let article = if known.name.starts_with("Intel") { "an" } else { "a" };
+    let article = if known.name.starts_with(['A', 'I']) { "an" } else { "a" };
     Ok(format!("{address} is {article} {}{caveat}", known.name))
 }
 

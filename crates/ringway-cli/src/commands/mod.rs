@@ -7,6 +7,7 @@ mod capture;
 mod completions;
 mod conform;
 mod devices;
+mod disk;
 mod doctor;
 mod firewall;
 mod forward;
@@ -32,6 +33,7 @@ pub enum Command {
     Nat(nat::Arguments),
     Balance(balance::Arguments),
     Route(route::Arguments),
+    Disk(disk::Arguments),
     Sim(sim::Arguments),
     Conform(conform::Arguments),
     Devices(devices::Arguments),
@@ -54,6 +56,7 @@ impl Command {
             Self::Nat(arguments) => nat::run(arguments),
             Self::Balance(arguments) => balance::run(arguments),
             Self::Route(arguments) => route::run(arguments),
+            Self::Disk(arguments) => disk::run(arguments),
             Self::Sim(arguments) => sim::run(arguments),
             Self::Conform(arguments) => conform::run(arguments),
             Self::Devices(arguments) => devices::run(arguments),

@@ -75,6 +75,23 @@ fn following_the_doctors_fixes_makes_a_card_ready_and_unbind_gives_it_back() {
 }
 
 #[test]
+fn a_sata_controller_is_listed_with_its_disks_and_the_doctor_asks_for_ublk() {
+    let machine = Machine::new();
+    machine.add_device("0000:05:00.0", [0x1B21, 0x0612, 0x01_0601], Some(20), "ahci");
+    machine.add_node("block", "pci0000:00/0000:05:00.0/ata1/block/sda");
+    machine.add_node("block", "pci0000:00/0000:05:00.0/ata1/block/sda/sda1");
+    machine.put("sys/class/block/sda1/partition", "1");
+    let listed = run(&machine, "devices --json", 0).json()["devices"][2].take();
+    let found = ["name", "interfaces", "supported"].map(|field| listed[field].clone());
+    assert_eq!(found, [json!("AHCI controller"), json!(["sda"]), json!(true)]);
+
+    let advice = |line| printed(run(&machine, line, 1));
+    assert!(advice("doctor 05:00.0").contains("fix: sudo modprobe ublk_drv"));
+    assert!(advice("doctor 05:00.0 --sysfs").contains("a disk needs interrupts"));
+    assert!(!advice("doctor 03:00.0").contains("ublk"));
+}
+
+#[test]
 fn bind_refuses_before_it_changes_anything() {
     let machine = Machine::new();
     machine.route_by_default_through("eth0");

@@ -83,6 +83,32 @@ impl Host {
         checks
     }
 
+    /// What serving a disk needs besides.
+    pub fn check_disk(&self, driver: UserDriver) -> Vec<Check> {
+        if driver == UserDriver::Uio {
+            let lack = lack("a disk needs interrupts, which sysfs mode lacks", ENABLE_IOMMU);
+            return vec![Check::new("iommu", Err(lack))];
+        }
+        vec![Check::new("ublk", self.ublk()), Check::new("root", self.ublk_user())]
+    }
+
+    /// Fails with the first thing that keeps a block device from being served.
+    pub fn ready_for_ublk(&self) -> Result<()> {
+        self.ublk().and_then(|_| self.ublk_user()).map(drop)
+    }
+
+    fn ublk(&self) -> Result<String> {
+        if self.path("dev/ublk-control").exists() {
+            return Ok("ublk_drv is loaded".to_owned());
+        }
+        Err(lack("ublk_drv is not loaded", "sudo modprobe ublk_drv"))
+    }
+
+    fn ublk_user(&self) -> Result<String> {
+        let cause = "Linux keeps a block device across its driver's restart only for root";
+        self.root_user().map_err(|_| lack(cause, "run the command with sudo"))
+    }
+
     /// Fails with the first thing that keeps `device` from being opened.
     pub(crate) fn ready(&self, device: &Device, driver: UserDriver) -> Result<()> {
         if driver == UserDriver::Uio {

@@ -40,6 +40,11 @@ pub struct Device {
 }
 
 impl Device {
+    /// Whether it is a SATA controller, which in practice means AHCI.
+    pub fn is_sata(&self) -> bool {
+        self.class == 0x0106
+    }
+
     fn is_bridge(&self) -> bool {
         self.class >> 8 == 0x06
     }
@@ -74,20 +79,21 @@ impl Host {
         })
     }
 
-    /// Every network controller, by address.
-    pub fn network_devices(&self) -> Vec<Device> {
+    /// Every network controller and every SATA controller, by address.
+    pub fn controllers(&self) -> Vec<Device> {
         let mut devices = self.devices_in("sys/bus/pci/devices");
-        devices.retain(|device| device.class >> 8 == 0x02);
+        devices.retain(|device| device.class >> 8 == 0x02 || device.is_sata());
         devices
     }
 
-    /// The network interfaces that the device's kernel driver has made.
+    /// The network interfaces, or the disks, that the device's kernel driver has made.
     pub fn interfaces(&self, device: &Device) -> Vec<String> {
         let Ok(card) = self.device_path(device.address).canonicalize() else { return Vec::new() };
-        let mut interfaces = names(self.path("sys/class/net"));
+        let class = self.path(if device.is_sata() { "sys/class/block" } else { "sys/class/net" });
+        let mut interfaces = names(&class);
         interfaces.retain(|name| {
-            let node = self.path("sys/class/net").join(name).canonicalize();
-            node.is_ok_and(|node| node.starts_with(&card))
+            let node = class.join(name).canonicalize();
+            node.is_ok_and(|node| node.starts_with(&card) && !node.join("partition").exists())
         });
         interfaces
     }

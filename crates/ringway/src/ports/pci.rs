@@ -1,7 +1,8 @@
 //! `0000:03:00.0`: a PCI device of this machine.
 
 use super::Opened;
-use crate::{Config, Context, Result};
+use crate::{Config, Context, ErrorKind, Result};
+use ringway_core::error;
 use ringway_drivers::check_supported;
 
 /// Whether a name is meant as a PCI address, even if it is a faulty one.
@@ -10,9 +11,13 @@ pub fn is_meant(name: &str) -> bool {
 }
 
 pub fn open(context: &Context, address: &str, config: &Config) -> Result<Opened> {
-    let platform = context
-        .pci
-        .open(address.parse()?, |card| check_supported(card.vendor_id, card.device_id, config))?;
+    let platform = context.pci.open(address.parse()?, |card| {
+        if card.is_sata() {
+            let cause = "it is a SATA controller, and has no frames";
+            return Err(error(ErrorKind::Unsupported, cause, "serve its disk with `ringway disk`"));
+        }
+        check_supported(card.vendor_id, card.device_id, config)
+    })?;
     Ok(Opened { device: ringway_drivers::open(platform, config)?, _memory: None })
 }
 
