@@ -12,7 +12,6 @@ mod options;
 mod report;
 mod run;
 mod signals;
-#[allow(dead_code, unused_imports)] // Until a command uses it.
 mod supervisor;
 mod units;
 

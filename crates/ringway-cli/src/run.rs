@@ -86,7 +86,7 @@ pub fn drive<J: Job>(
     status.clear();
     let reports = job.reports();
     console::tell(&summary::text(elapsed, shared.mtu, &reports));
-    let printed = if shared.json { print_json(elapsed, &reports) } else { Ok(()) };
+    let printed = if shared.json { print_json(&to_json(elapsed, &reports)) } else { Ok(()) };
     [worked, stopped]
         .into_iter()
         .try_for_each(|result| result.or_else(excuse_after_signal))
@@ -179,8 +179,8 @@ fn work(
     }
 }
 
-fn print_json(elapsed: Duration, reports: &[PortReport]) -> Result<()> {
-    console::print(&format!("{}\n", to_json(elapsed, reports))).map_err(|failure| {
+pub fn print_json(totals: &serde_json::Value) -> Result<()> {
+    console::print(&format!("{totals}\n")).map_err(|failure| {
         let cause = format!("cannot write to standard output: {failure}");
         error(
             ErrorKind::Io,

@@ -1,5 +1,6 @@
 //! One file for each command: its arguments, its help and its loop.
 
+mod attach;
 mod balance;
 mod bind;
 mod bridge;
@@ -33,6 +34,7 @@ pub enum Command {
     Nat(nat::Arguments),
     Balance(balance::Arguments),
     Route(route::Arguments),
+    Attach(attach::Arguments),
     Disk(disk::Arguments),
     Sim(sim::Arguments),
     Conform(conform::Arguments),
@@ -56,6 +58,7 @@ impl Command {
             Self::Nat(arguments) => nat::run(arguments),
             Self::Balance(arguments) => balance::run(arguments),
             Self::Route(arguments) => route::run(arguments),
+            Self::Attach(arguments) => attach::run(arguments),
             Self::Disk(arguments) => disk::run(arguments),
             Self::Sim(arguments) => sim::run(arguments),
             Self::Conform(arguments) => conform::run(arguments),

@@ -80,7 +80,7 @@ fn check_name(name: &str) -> Result<()> {
     Err(error(
         ErrorKind::InvalidArgument,
         format!("{name:?} cannot be the name of an interface"),
-        "write 1 to 15 bytes after the colon, without spaces, slashes, colons or percent signs",
+        "give it 1 to 15 bytes, without spaces, slashes, colons or percent signs",
     ))
 }
 

@@ -1,14 +1,18 @@
 //! Ports that the kernel serves: AF_XDP sockets on any interface, and TAP devices.
 
+mod attached;
 mod checksum;
 mod interface;
 mod netlink;
+mod offload;
 mod requests;
 mod tap;
 mod wire;
 mod xdp;
 
+pub use attached::{AttachedTap, TapEnd};
 pub use checksum::fuzz_checksum;
+pub use offload::fuzz_offloads;
 pub use tap::Tap;
 pub use xdp::Xdp;
 

@@ -72,7 +72,7 @@ fn discard_backlog(file: &OwnedFd) -> u64 {
     (0..MAX_BACKLOG).take_while(|_| io::read(file, &mut [0; 1]).is_ok()).count() as u64
 }
 
-fn attach(name: &str, exists: bool, mode: i32) -> Result<OwnedFd> {
+pub(super) fn attach(name: &str, exists: bool, mode: i32) -> Result<OwnedFd> {
     let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let file = rustix::fs::open("/dev/net/tun", flags, Mode::empty()).map_err(|why| {
         let fix = "run `modprobe tun` and let this user open it; give a container that device";
@@ -106,7 +106,7 @@ fn attach(name: &str, exists: bool, mode: i32) -> Result<OwnedFd> {
     })
 }
 
-fn in_use() -> Error {
+pub(super) fn in_use() -> Error {
     error(ErrorKind::Host, "the TAP is in use", "end its user, or choose another name")
 }
 

@@ -1,4 +1,4 @@
-//! `xdp:` and `tap:` ports. Each test runs in a process and a network namespace of its own.
+//! `xdp:` and `tap:` ports, and `attach`. Each test runs in a process and a network namespace of its own.
 
 /// Runs the rest of a test in a new network namespace.
 macro_rules! isolate {
@@ -10,8 +10,10 @@ macro_rules! isolate {
     };
 }
 
+mod attach;
 mod network;
 mod station;
+mod supervision;
 mod tap;
 mod xdp_frames;
 mod xdp_life_cycle;
