@@ -22,8 +22,8 @@ const RING_SIZE: usize = 512;
 /// The end of every bench program's command line.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The two ports
-    #[arg(num_args = 2, required = true)]
+    /// The ports, in pairs
+    #[arg(num_args = 2.., required = true)]
     pub ports: Vec<String>,
     /// The most frames to take from a port at a time
     #[arg(long)]
@@ -34,7 +34,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// Opens both ports, and waits for their links.
+    /// Opens the ports, and waits for their links.
     pub fn open(&self, context: &Context) -> ringway::Result<Vec<Port>> {
         let config = port_config(self.queues);
         let ports: Vec<_> =

@@ -12,7 +12,8 @@ use crate::languages::{LANGUAGES, Language, MayAllocate};
 use crate::vhost::Layout;
 
 const NAMES: &str = "dpdk, rust-pool, rust-ring, rust-queues, virtio-split, virtio-packed, \
-                     dpdk-virtio-split, dpdk-virtio-packed";
+                     dpdk-virtio-split, dpdk-virtio-packed, vf2-pool, vf2-ring, vf16-pool, \
+                     vf16-ring";
 
 pub const DEFAULT_FLOWS: u32 = 65_536;
 
@@ -36,6 +37,8 @@ pub struct Program {
     pub function: Option<Function>,
     /// Its ports are virtio back ends with these rings, not cards.
     pub virtio: Option<Layout>,
+    /// Its ports are this many virtual functions, not two cards.
+    pub vfs: Option<u8>,
     pub has_jit: bool,
     pub may_allocate: MayAllocate,
     executable: PathBuf,
@@ -52,6 +55,7 @@ impl Program {
             name: name.into(),
             function: None,
             virtio: None,
+            vfs: None,
             has_jit: false,
             may_allocate: MayAllocate::Never,
             executable,
@@ -75,6 +79,7 @@ impl Program {
             })
         };
         let on = |layout, program| Self { virtio: Some(layout), ..program };
+        let on_vfs = |count, program| Self { vfs: Some(count), ..program };
         if let Some(language) = LANGUAGES.iter().find(|language| language.name == name) {
             let program = plain(language.directory().join("out/bench"), language.arguments.into());
             let sources = Some(language.directory());
@@ -90,6 +95,10 @@ impl Program {
             "rust-pool" => plain(rust, vec!["pool"]),
             "rust-ring" => plain(rust, vec!["ring"]),
             "rust-queues" => plain(rust, vec!["queues"]),
+            "vf2-pool" => on_vfs(2, plain(rust, vec!["pool"])),
+            "vf2-ring" => on_vfs(2, plain(rust, vec!["ring"])),
+            "vf16-pool" => on_vfs(16, plain(rust, vec!["pool"])),
+            "vf16-ring" => on_vfs(16, plain(rust, vec!["ring"])),
             path if path.contains('/') => {
                 ensure!(Path::new(path).is_file(), "there is no program at {path}; build it first");
                 plain(path.into(), vec![])
@@ -125,6 +134,7 @@ impl Program {
     /// The name of DPDK's program for the same devices.
     pub fn rival(&self) -> &'static str {
         match self.virtio {
+            None if self.vfs.is_some() => "", // There is none.
             None => "dpdk",
             Some(Layout::Split) => "dpdk-virtio-split",
             Some(Layout::Packed) => "dpdk-virtio-packed",

@@ -1,4 +1,4 @@
-//! Two modelled cards or two virtio back ends, with checked traffic on their wires.
+//! Pairs of modelled cards, virtual functions or virtio back ends, with checked traffic on their wires.
 
 use std::ffi::OsString;
 use std::os::fd::BorrowedFd;
@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use ringway_bench::functions::card_mac;
 use ringway_sim::server::{Event, Messages, Options, Server};
-use ringway_sim::{Card, CardConfig, FrameQueue, Silence, Sink, Source, Violation};
+use ringway_sim::{Card, CardConfig, FrameQueue, Silence, Sink, Source, Vf, Violation};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::flush::evict;
+use crate::programs::Program;
 use crate::traffic::Stream;
-use crate::vhost::{Layout, Vhost};
+use crate::vhost::Vhost;
 
 /// Enough for a driver's start-up under callgrind on a crowded machine.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -41,26 +42,29 @@ pub struct Rig {
     pub ports: Vec<OsString>,
     servers: Vec<Box<dyn Device>>,
     /// By the card at which they arrive.
-    pub streams: [Stream; 2],
+    pub streams: Vec<Stream>,
 }
 
 impl Rig {
-    /// Its devices are cards, unless there is a `virtio` layout.
+    /// It has a device of the program's kind for each stream.
     pub fn new(
         directory: &Path,
-        virtio: Option<Layout>,
-        streams: [Stream; 2],
+        program: &Program,
+        streams: Vec<Stream>,
         polls: bool,
     ) -> Result<Self> {
         let options = Options { doorbells: polls, patience: PATIENCE, trace: false };
         let mut rig = Self { ports: Vec::new(), servers: Vec::new(), streams };
-        for port in 0..2 {
+        for port in 0..rig.streams.len() {
             let socket = directory.join(format!("{port}.sock"));
-            let (kind, server): (_, Box<dyn Device>) = match virtio {
+            let (kind, server): (_, Box<dyn Device>) = match program.virtio {
                 Some(layout) => ("vhost-user:", Box::new(Vhost::bind(&socket, layout, polls)?)),
                 None => {
-                    let card =
-                        Card::new(CardConfig { mac: card_mac(port), ..CardConfig::default() });
+                    let mut card = CardConfig { mac: card_mac(port), ..CardConfig::default() };
+                    if program.vfs.is_some() {
+                        (card.part, card.vf) = (Vf::USUAL_PART, Some(Vf::TRUSTED));
+                    }
+                    let card = Card::new(card);
                     ("vfio-user:", Box::new(Server::bind(&socket, card, options)?))
                 }
             };
@@ -91,15 +95,15 @@ impl Rig {
     }
 
     pub fn messages(&mut self) -> Messages {
-        let [first, second] = [0, 1].map(|port| self.servers[port].messages());
+        let each = Vec::from_iter(self.servers.iter_mut().map(|server| server.messages()));
         Messages {
-            tail_writes: first.tail_writes + second.tail_writes,
-            others: first.others + second.others,
+            tail_writes: each.iter().map(|messages| messages.tail_writes).sum(),
+            others: each.iter().map(|messages| messages.others).sum(),
         }
     }
 
     /// Puts so many frames into each receive ring.
-    pub fn deliver(&mut self, counts: [usize; 2], cache: Cache) -> Result<()> {
+    pub fn deliver(&mut self, counts: &[usize], cache: Cache) -> Result<()> {
         for (port, (server, stream)) in self.servers.iter_mut().zip(&mut self.streams).enumerate() {
             let (before, count) = (server.delivered(), counts[port]);
             let mut stalled = FrameQueue { limit: Some(0), ..FrameQueue::default() };
@@ -116,8 +120,8 @@ impl Rig {
 
     /// Sends and checks what the transmit rings hold, but for late frames if those are allowed.
     pub fn collect(&mut self, cache: Cache, allows_late: bool) -> Result<()> {
-        let outputs = self.servers.iter_mut().enumerate();
-        for ((port, server), stream) in outputs.zip(self.streams.iter_mut().rev()) {
+        for (port, server) in self.servers.iter_mut().enumerate() {
+            let stream = &mut self.streams[port ^ 1];
             let late = if allows_late { stream.late_frames() } else { 0 };
             let mut departures = Departures { stream, late, verdict: Ok(()) };
             // A broken rule is the likelier cause of whatever went wrong with the frames.

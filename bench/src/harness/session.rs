@@ -75,9 +75,11 @@ impl Session {
             let script = (function.entry.script)();
             Flows::both_ways(script, function.flows, traffic == Shape::Tcp).map(Some)
         });
+        let flows = [there, back].into_iter().chain(std::iter::repeat_with(|| None));
+        let ports = (0..program.vfs.unwrap_or(2)).zip(flows);
         let streams =
-            [Stream::new(traffic, 0, there, queues), Stream::new(traffic, 1, back, queues)];
-        let rig = Rig::new(directory.path(), program.virtio, streams, pass != Pass::Doorbells)?;
+            ports.map(|(port, flows)| Stream::new(traffic, port, flows, queues)).collect();
+        let rig = Rig::new(directory.path(), program, streams, pass != Pass::Doorbells)?;
         let tool =
             if pass == Pass::Instructions { callgrind::tool(directory.path()) } else { vec![] };
         let mut command = program.command(directory.path(), &tool);
@@ -113,8 +115,8 @@ impl Session {
     pub fn rounds(&mut self, count: usize, cache: Cache) -> Result<Totals> {
         let mut totals = Totals::default();
         for _ in 0..count {
-            let counts = self.rig.streams.each_mut().map(Stream::round_size);
-            totals.add(self.titled(|session| session.round(counts, cache))?);
+            let counts = Vec::from_iter(self.rig.streams.iter_mut().map(Stream::round_size));
+            totals.add(self.titled(|session| session.round(&counts, cache))?);
         }
         self.totals.add(totals);
         Ok(totals)
@@ -124,9 +126,9 @@ impl Session {
     pub fn lap(&mut self, input: usize) -> Result<()> {
         self.titled(|session| {
             for count in session.rig.streams[input].lap() {
-                let mut counts = [0; 2];
+                let mut counts = vec![0; session.rig.streams.len()];
                 counts[input] = count;
-                let totals = session.round(counts, Cache::Hot)?;
+                let totals = session.round(&counts, Cache::Hot)?;
                 session.totals.add(totals);
             }
             session.rig.collect(Cache::Hot, false)
@@ -156,7 +158,7 @@ impl Session {
         })
     }
 
-    fn round(&mut self, counts: [usize; 2], cache: Cache) -> Result<Totals> {
+    fn round(&mut self, counts: &[usize], cache: Cache) -> Result<Totals> {
         self.rig.deliver(counts, cache)?;
         let frames: usize = counts.iter().sum();
         let before = self.rig.messages();

@@ -56,3 +56,18 @@ fn open_bar(path: &Path, line: &str) -> Result<Option<Registers>> {
     })?;
     Ok(Some(Registers::Mapped { memory, start }))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_virtual_function_is_sent_to_vfio() {
+        let root = tempfile::tempdir().unwrap();
+        let (host, address) = (Host::new(root.path()), "0000:03:10.0".parse().unwrap());
+        let directory = host.device_path(address);
+        std::fs::create_dir_all(&directory).unwrap();
+        std::os::unix::fs::symlink("../0000:03:00.0", directory.join("physfn")).unwrap();
+        assert!(open(&host, address).is_err_and(|why| why.reason().contains("needs VFIO")));
+    }
+}

@@ -17,6 +17,7 @@ const MOST_DESCRIPTORS: usize = 8192;
 /// An advanced null descriptor gets no done bit (rule N2), so there are none: only the frames for
 /// this output are described, one after another. Descriptor and slot therefore drift apart, and a
 /// private list says which slots each awaited done bit stands for.
+#[repr(align(64))] // Queues on different cores must not share a cache line.
 pub struct PackedTxRing<F> {
     descriptors: Descriptors,
     tail: Doorbell,
