@@ -10,6 +10,7 @@ mod link;
 mod mailbox;
 mod rig;
 mod rss;
+mod rss_agreement;
 mod vf;
 
 #[test]
@@ -19,7 +20,6 @@ fn arbitrary_answers_of_a_pf_cause_no_panic_and_no_hang() {
     let opened = (0..2000).filter(|_| mailbox::drive(&bytes())).count();
     assert!((50..1950).contains(&opened), "{opened} of 2000 got past start-up");
 }
-mod rss_agreement;
 
 #[test]
 fn arbitrary_register_values_cause_no_panic_and_no_hang() {
