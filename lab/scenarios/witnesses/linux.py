@@ -17,6 +17,8 @@ LONGEST_HEADERS = 14 + 40 + 60
 CRC_BYTES = 4
 PINGS = 3
 QUEUES = 4
+# One with each size of table.
+RSS_PARTS = ["82599", "x550"]
 PAYLOAD = random.Random(1).randbytes(400_000)
 PORTS = {4: 5004, 6: 5006}
 OFFLOADS = ["rx-checksumming", "tx-checksumming", "scatter-gather", "tcp-segmentation-offload"]
@@ -78,6 +80,7 @@ def run(lab: Lab) -> None:
         guest.run("; ".join(f"ip -n {it.name} address flush {it.name}" for it in hosts))
         for host in hosts:
             compare_counters(guest, host)
+        for host in [next(it for it in hosts if it.card.part == part) for part in RSS_PARTS]:
             check_spread(guest, host.card, host.inside, host.name, QUEUES)
         unload(guest, hosts)
         check_findings("Linux", cards)

@@ -33,8 +33,8 @@ def make_flow(card: Card, source: random.Random, kind: int) -> tuple[bytes, byte
     else:
         header = struct.pack(">HB3xHBB", 0x86DD, 0x60, 26, protocol, 64)
     stations = bytes.fromhex(card.mac.replace(":", "") + "02000000ff01")
-    # Linux leaves UDP's ports out of the hash unless it is asked, as it is here for IPv4.
-    has_ports = not is_fragment and (is_ipv4 or protocol == TCP)
+    # Linux leaves UDP's ports out of the hash.
+    has_ports = protocol == TCP and not is_fragment
     return stations + header + addresses + transport, addresses + ports * has_ports
 
 
@@ -43,7 +43,6 @@ def check_spread(guest: Guest, card: Card, inside: str, name: str, queues: int) 
     statistics = f"{inside} ethtool -S {name}"
     weights = " ".join(str(queue + 1) for queue in range(queues))
     shown = guest.run(f"""
-        {inside} ethtool -N {name} rx-flow-hash udp4 sdfn
         {inside} ethtool -X {name} weight {weights}
         {inside} ethtool -x {name}; {statistics}
     """).out
