@@ -10,12 +10,12 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from rig import Failure, Lab, tools
+from rig import Failure, Lab, check, tools
 
 from .clients import Run
 from .guest import DRIVERS, serving
 
-LOADS = "10,25,50,100,150,200,300,400,600,900"
+LOADS = "10,25,50,75,100,125,150,175,200,300,900"
 
 
 def loads(text: str) -> list[int]:
@@ -32,7 +32,8 @@ def measure(lab: Lab, programs: Path, options: argparse.Namespace) -> list[dict[
     runs: dict[tuple[int, str], list[Run]] = {}
     with serving(lab, programs) as (_, clients):
         for driver in DRIVERS:
-            clients[driver].offer(max(options.loads), 1)  # QEMU translates code on first use.
+            # This also warms up: QEMU translates code on first use.
+            check(f"{driver}: datagrams come back intact", clients[driver].offer(50, 2).echoes)
         for turn in range(options.rounds):
             print(f"round {turn + 1} of {options.rounds}", flush=True)
             for load in options.loads:
@@ -45,8 +46,6 @@ def measure(lab: Lab, programs: Path, options: argparse.Namespace) -> list[dict[
 
 
 def medians(runs: list[Run]) -> dict[str, float]:
-    if not any(run.echoes for run in runs):
-        raise Failure("no datagram came back intact")
     return {
         "echoed_mbit": round(median(run.megabits for run in runs), 1),
         "cpu": round(median(min(1, run.busy_seconds / run.seconds) for run in runs), 2),
