@@ -79,7 +79,7 @@ impl Client {
 
     fn read(&mut self, mut request: Vec<u8>, exchange: &Exchange) -> State {
         let mut bytes = [0; MAX_REQUEST];
-        match self.stream.read(&mut bytes[request.len()..]) {
+        match self.stream.read(&mut bytes[..MAX_REQUEST - request.len()]) {
             Ok(count @ 1..) => request.extend(&bytes[..count]),
             Err(failure) if failure.kind() == WouldBlock => return State::Reading(request),
             _ => return State::Done,
