@@ -82,10 +82,7 @@ def check_injected_errors(guest: Guest, command: str) -> None:
     check("then the disk writes, flushes and reads again, as its image shows", stored == data)
     check("INTx interrupts arrived", interrupts(guest, "intx") > 0)
 
-    page = guest.run("""
-        sleep 1; exec 3<>/dev/tcp/127.0.0.1/9100
-        printf 'GET /metrics HTTP/1.1\\r\\nHost: localhost\\r\\n\\r\\n' >&3; cat <&3
-    """).out
+    page = guest.run("sleep 1; busybox wget -qO- http://127.0.0.1:9100/metrics").out
     sample = f'ringway_disk_errors_total{{name="{CONTROLLER.address}"}} 4\n'
     check("the metrics count four errors", sample in page, page)
     ended = served.stop()
@@ -117,7 +114,9 @@ def check_only_the_guilty_fails(guest: Guest) -> None:
 
 def check_ways_out(guest: Guest, command: str) -> None:
     served = Served(guest, f"{command} --port {OTHER.port}")
-    check_refusal("--remove spares a served device", guest.attempt(f"{command} --remove"), 1, "has")
+    check_refusal(
+        "--remove spares a served device", guest.attempt(f"{command} --remove"), 1, "has a driver"
+    )
     served.kill()
     reader = start_blocked(guest, READ_ONE)
     refused = guest.attempt(f"{command} --port {FAULTY.port}")

@@ -24,5 +24,5 @@ fn new_ring(entries: u32) -> Result<IoUring<Entry128>> {
 }
 
 fn refused(step: &str, why: io::Error) -> Error {
-    lack(format!("cannot {step}: {why}"), "use Linux 6.6 or later, and see why in `sudo dmesg`")
+    lack(format!("cannot {step}: {why}"), "use Linux 6.12 or later, and see why in `sudo dmesg`")
 }
