@@ -54,9 +54,8 @@ impl<L: Lane> Scheduler<L> {
         self.poll_live(function)
     }
 
-    /// Polls the live lanes, whatever the limit and the replays.
     #[inline(always)]
-    pub fn poll_live(&mut self, function: &mut (impl Function + ?Sized)) -> Result<usize> {
+    fn poll_live(&mut self, function: &mut (impl Function + ?Sized)) -> Result<usize> {
         let (now, mut received) = (self.tick(function), 0);
         for lane in &mut self.live {
             received += lane.serve(&mut self.shared, function, now)?;
@@ -229,7 +228,13 @@ impl<L: Lane> Scheduler<L> {
         self.replays.take()
     }
 
-    /// Polls the live lanes for no more frames than `allowance`, which it counts down.
+    /// Polls the live lanes. As a call, it tells the compiler that no frame overlaps `function`.
+    #[inline(never)]
+    pub fn poll_freely(&mut self, function: &mut (impl Function + ?Sized)) -> Result<usize> {
+        self.poll_live(function)
+    }
+
+    /// The same for no more frames than `allowance`, which it counts down.
     #[inline(never)]
     pub fn poll_within(
         &mut self,

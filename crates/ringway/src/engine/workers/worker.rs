@@ -24,7 +24,7 @@ impl<F: Function> Worker<F> {
     #[inline(always)]
     pub fn receive(&mut self) -> Result<usize> {
         let Some(budget) = &self.budget else {
-            return either!(&mut self.running, it => it.poll_live(&mut self.function));
+            return either!(&mut self.running, it => it.poll_freely(&mut self.function));
         };
         budget.refill(&mut self.ration);
         let left = &mut self.ration.left;
