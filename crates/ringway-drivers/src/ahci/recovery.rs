@@ -11,7 +11,7 @@ use ringway_core::{ErrorKind, Result, error};
 
 /// How many faults of the link a request outlives.
 const MAX_SETBACKS: u8 = 3;
-/// After this many time-outs with no success between, all that waits is failed at once.
+/// After this many time-outs with no success between, all that has stalled is failed at once.
 const MAX_SILENCES: u8 = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,12 +59,12 @@ impl Disk<'_> {
         self.history.faults += 1;
         let task_file = self.controller.registers.read(self.controller.at(PX_TFD))?;
         // First, since a buffer may go back to its owner only once the disk has let go of it.
-        if fault != Fault::Disk || !self.controller.resume(self.is_queueing)? {
-            self.reconnect()?;
-        }
-        if fault == (Fault::Transport { has_lost_link: true }) {
+        let needs_reset = fault != Fault::Disk || !self.controller.resume(self.is_queueing)?;
+        let reconnected = if needs_reset { self.reconnect() } else { Ok(()) };
+        if reconnected.is_err() || fault == (Fault::Transport { has_lost_link: true }) {
             self.history.may_have_lost_writes |= self.history.has_unflushed_writes;
         }
+        reconnected?;
         for tag in tags(core::mem::take(&mut self.running)) {
             let mut job = self.job(tag);
             let failure = match fault {
@@ -84,14 +84,39 @@ impl Disk<'_> {
             self.jobs[usize::from(tag)] = Some(job);
             self.waiting.push_front(tag);
         }
-        self.history.silences += u8::from(fault == Fault::Late);
-        if self.history.silences == MAX_SILENCES {
-            self.history.silences = 0;
-            while let Some(tag) = self.waiting.pop_front() {
+        if fault == Fault::Late {
+            self.count_silence();
+        }
+        Ok(())
+    }
+
+    /// Whether the disk may have lost power with writes in its cache, so that the next flush fails.
+    pub fn is_cache_suspect(&self) -> bool {
+        self.history.may_have_lost_writes
+    }
+
+    /// Takes over that suspicion from an earlier driver.
+    pub fn suspect_cache(&mut self) {
+        self.history.may_have_lost_writes = true;
+    }
+
+    fn count_silence(&mut self) {
+        self.history.silences += 1;
+        if self.history.silences < MAX_SILENCES {
+            return;
+        }
+        // A bad patch must not fail requests for other places, so those get one more turn.
+        let spares_untried = self.history.silences == MAX_SILENCES;
+        for tag in core::mem::take(&mut self.waiting) {
+            if spares_untried && self.job(tag).setbacks == 0 {
+                self.waiting.push_back(tag);
+            } else {
                 self.finish(tag, Some(Failure::TimedOut));
             }
         }
-        Ok(())
+        if self.waiting.is_empty() {
+            self.history.silences = 0;
+        }
     }
 
     fn reconnect(&self) -> Result<()> {

@@ -100,6 +100,29 @@ fn a_link_that_drops_with_writes_in_the_cache_fails_the_next_flush() {
 }
 
 #[test]
+fn a_disk_that_stays_away_leaves_a_suspicion_that_fails_the_next_drivers_flush() {
+    let mut rig = Rig::new();
+    rig.run(&[write(1)]).unwrap();
+    rig.controller.state().ports[2].drive = None;
+    rig.controller.state().ports[2].registers[IS] |= LINK_CHANGE;
+    assert!(rig.disk.collect().is_err() && rig.disk.is_cache_suspect());
+
+    let mut next = Rig::new();
+    next.disk.suspect_cache();
+    assert_eq!(next.run(&[Request::Flush; 2]).unwrap(), [Some(Failure::CacheLost), None]);
+}
+
+#[test]
+fn a_bad_patch_does_not_fail_requests_that_were_never_tried() {
+    let mut rig = Rig::new();
+    rig.controller.state().drive().stalls_at = 7..10;
+    // The flush waits for the queue, and the write behind it.
+    let outcomes = rig.run(&[read(7), read(8), read(9), Request::Flush, write(1)]).unwrap();
+    let late = Some(Failure::TimedOut);
+    assert_eq!(outcomes, [late, late, late, None, None]);
+}
+
+#[test]
 fn a_disk_that_is_pulled_or_swapped_ends_the_driver() {
     let mut smaller = Drive::new("A1");
     smaller.words[102] = 0;

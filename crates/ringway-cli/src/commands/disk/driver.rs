@@ -27,11 +27,13 @@ struct Pulse<'a> {
     counters: Counters,
     /// A failing disk gets one line for each heartbeat.
     has_complained: bool,
+    /// The supervisor keeps this for the next driver.
+    is_cache_suspect: bool,
 }
 
 impl Pulse<'_> {
     fn beat(&mut self) {
-        self.lifeline.beat(Value::Null, self.counters.to_json());
+        self.lifeline.beat(self.is_cache_suspect.into(), self.counters.to_json());
         self.has_complained = false;
     }
 
@@ -46,10 +48,11 @@ pub fn drive(
     lifeline: &mut Lifeline,
     address: PciAddress,
     port: Option<u8>,
-    is_restart: bool,
+    setup: &Value,
 ) -> Result<()> {
-    let pulse =
-        RefCell::new(Pulse { lifeline, counters: Counters::default(), has_complained: false });
+    let [is_restart, is_cache_suspect] = ["is_restart", "is_cache_suspect"].map(|it| setup[it] == true);
+    let counters = Counters::default();
+    let pulse = RefCell::new(Pulse { lifeline, counters, has_complained: false, is_cache_suspect });
     let while_waiting = || pulse.borrow_mut().beat_if_due();
 
     // First, since VFIO lets one process in: the block device is nobody else's after that.
@@ -63,7 +66,10 @@ pub fn drive(
         return Ok(());
     }
     let port = port.or(earlier.map(|device| label::port(device.label())));
-    let disk = Disk::open(platform, port, &while_waiting)?;
+    let mut disk = Disk::open(platform, port, &while_waiting)?;
+    if is_cache_suspect {
+        disk.suspect_cache();
+    }
     let device = match earlier {
         Some(device) => check_same_disk(&device, address, &disk).map(|()| device)?,
         None => control.add(label::of(address, &disk), &geometry(&disk))?,
@@ -72,6 +78,7 @@ pub fn drive(
 
     let mut driver = Driver { disk, server, device, pulse: &pulse, phase: Phase::Starting };
     let served = driver.serve().and_then(|()| driver.flush());
+    pulse.borrow_mut().is_cache_suspect |= driver.disk.is_cache_suspect();
     pulse.borrow_mut().beat();
     served
 }
@@ -150,6 +157,8 @@ impl Driver<'_, '_> {
     /// Sleeps once, and acts on all that has happened.
     fn turn(&mut self) -> Result<()> {
         self.server.sleep()?;
+        // Only now has the kernel heard of the flush that ended a suspicion.
+        self.pulse.borrow_mut().is_cache_suspect = self.disk.is_cache_suspect();
         let (mut has_interrupted, mut has_ticked) = (false, false);
         while let Some(event) = self.server.next_event()? {
             match event {
@@ -167,8 +176,8 @@ impl Driver<'_, '_> {
             self.disk.collect()?;
         }
         self.pulse.borrow_mut().counters.faults = self.disk.faults();
-        // A start that never ends must count as a hang.
-        if has_ticked && self.phase != Phase::Starting {
+        // A start that never ends must count as a hang, unless the disk's deadlines will end it.
+        if has_ticked && (self.phase != Phase::Starting || !self.disk.is_idle()) {
             self.pulse.borrow_mut().beat();
         }
         self.disk.issue()

@@ -71,7 +71,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let (host, address) = (Host::new("/"), arguments.address.parse()?);
     if supervisor::is_driver() {
         return supervisor::serve(|lifeline, handover| {
-            driver::drive(lifeline, address, arguments.port, handover.setup["is_restart"] == true)
+            driver::drive(lifeline, address, arguments.port, &handover.setup)
         });
     }
     // The controller may be gone by now, and its block device not.
@@ -132,11 +132,15 @@ impl Command {
         metrics: &Metrics,
     ) -> Result<()> {
         let mut in_service: Option<(Service, Release, Instant)> = None;
+        let mut is_cache_suspect = false;
         loop {
             match supervisor.wait(HEARTBEAT)? {
                 Event::Vacant => {
-                    supervisor.start(&json!({ "is_restart": self.disk.is_some() }), &[])?
+                    let is_restart = self.disk.is_some();
+                    let setup = json!({ "is_restart": is_restart, "is_cache_suspect": is_cache_suspect });
+                    supervisor.start(&setup, &[])?;
                 }
+                Event::Beat => is_cache_suspect = *supervisor.state() == true,
                 Event::Ready if self.disk.is_none() => {
                     let Some(device) = self.device()? else { return Ok(()) };
                     self.disk = Some(supervisor.state().clone());
