@@ -224,7 +224,8 @@ impl Supervisor {
         let pid = self.pid().unwrap_or(0);
         let Some(ending) = self.bury(hung_for)? else { return Ok(Event::Quiet) };
         // Ctrl-C also reaches a driver that is too young to ignore it.
-        let Some(failure) = ending.failure.filter(|_| self.has_been_ready || !is_interrupted()) else {
+        let Some(failure) = ending.failure.filter(|_| self.has_been_ready || !is_interrupted())
+        else {
             return Ok(Event::Finished);
         };
         if !self.has_been_ready {

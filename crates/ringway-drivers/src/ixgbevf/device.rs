@@ -101,7 +101,8 @@ impl Chip for Ixgbevf {
         if self.part.has_own_rss {
             card.write(VFMRQC, 0)?;
         }
-        self.pf.set_mtu(config.mtu)
+        self.pf.set_mtu(config.mtu)?;
+        self.pf.forget_reach()
     }
 
     fn set_address(&self, address: MacAddress) -> Result<()> {
@@ -187,9 +188,13 @@ impl Chip for Ixgbevf {
         self.registers().write(VTEIMS, FIRST_VECTOR)
     }
 
-    /// A VF has no master disable. Its reset needs no PF, and also ends promiscuous mode.
+    /// A VF has no master disable. Its reset needs no PF.
     fn shut_down(&mut self, _: bool) -> Result<()> {
         self.registers().write(VTEIMC, ALL_VECTORS)?;
+        // For the VF's next user. A PF that has gone must not keep DMA running.
+        if self.filter.get().1 != Reach::ListedGroups && self.pf.mailbox.check_pf().is_ok() {
+            self.pf.forget_reach().ok();
+        }
         self.pf.mailbox.reset_function()?;
         (0..self.pf.tx_queues).map(Queue::Tx).chain([Queue::Rx(0)]).try_for_each(|queue| {
             let is_off = || Ok(!self.block(queue).is_enabled()?);

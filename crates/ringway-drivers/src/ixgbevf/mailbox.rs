@@ -44,7 +44,7 @@ impl Mailbox {
         Self { card, news: Cell::new(0), is_introduced: Cell::new(false) }
     }
 
-    /// Stops the VF's queues, and makes the PF forget what it was asked for.
+    /// Stops the VF's queues. The PF then listens to nothing but a new introduction.
     pub fn reset_function(&self) -> Result<()> {
         self.is_introduced.set(false);
         self.card.write(VFCTRL, VFCTRL_RESET)?;

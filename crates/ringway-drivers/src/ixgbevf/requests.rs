@@ -109,6 +109,15 @@ impl Pf {
         })
     }
 
+    /// Goes back to the least reach. Linux's PF keeps a VF's reach over its reset, and after a
+    /// reset of its own still takes a request for the old reach as one that changes nothing.
+    pub fn forget_reach(&self) -> Result<()> {
+        if self.version < Version::WithAllGroups {
+            return Ok(());
+        }
+        self.mailbox.ask(&[SET_REACH, Reach::ListedGroups as u32]).map(drop)
+    }
+
     /// Asks for `wanted`, then for less, and tells what the VF has now.
     pub fn set_reach(&self, wanted: Reach) -> Result<Reach> {
         for (reach, since) in [

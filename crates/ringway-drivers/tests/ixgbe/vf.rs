@@ -92,6 +92,9 @@ fn after_a_reset_of_the_pf_every_call_says_so_and_the_port_opens_again() {
     device.close().unwrap();
     drop(port);
     assert_eq!(rig.live_rings(), 0);
+    let mut port = rig.start(&Config::default()).unwrap();
+    assert_eq!(hears(&rig, &mut port), [true; 4]);
+    drop(port);
     assert_eq!(live(&rig).unwrap().len(), FRAMES);
     rig.check_rules(&[]);
 }

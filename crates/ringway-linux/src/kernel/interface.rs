@@ -50,6 +50,10 @@ impl Interface {
         Ok(if facts.has_link() { Link::up(speed()) } else { Link::DOWN })
     }
 
+    pub fn transmit_queues(&self) -> Option<u32> {
+        requests::transmit_queues(&self.netlink, &self.facts.name)
+    }
+
     /// What it has lost since the port was opened.
     pub fn losses(&self) -> Result<Losses> {
         let (now, then) = (self.now()?.losses, self.facts.losses);

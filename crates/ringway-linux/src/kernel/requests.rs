@@ -40,6 +40,13 @@ pub fn speed(socket: impl AsFd, name: &str) -> Option<u32> {
     Some(settings[3] & 0xffff | settings[7] << 16).filter(|&speed| speed != u32::MAX)
 }
 
+/// How many queues an interface can send on, if it tells.
+pub fn transmit_queues(socket: impl AsFd, name: &str) -> Option<u32> {
+    const ETHTOOL_GCHANNELS: u32 = 0x3c;
+    let [.., transmit, _, combined, _, _] = ethtool(socket, name, ETHTOOL_GCHANNELS).ok()?;
+    Some(transmit.saturating_add(combined)).filter(|&count| count > 0)
+}
+
 /// Whether an interface takes VLAN tags out of the frames that it receives.
 pub fn strips_tags(socket: impl AsFd, name: &str) -> bool {
     const ETHTOOL_GFLAGS: u32 = 0x25;

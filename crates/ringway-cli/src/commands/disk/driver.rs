@@ -50,7 +50,8 @@ pub fn drive(
     port: Option<u8>,
     setup: &Value,
 ) -> Result<()> {
-    let [is_restart, is_cache_suspect] = ["is_restart", "is_cache_suspect"].map(|it| setup[it] == true);
+    let [is_restart, is_cache_suspect] =
+        ["is_restart", "is_cache_suspect"].map(|it| setup[it] == true);
     let counters = Counters::default();
     let pulse = RefCell::new(Pulse { lifeline, counters, has_complained: false, is_cache_suspect });
     let while_waiting = || pulse.borrow_mut().beat_if_due();

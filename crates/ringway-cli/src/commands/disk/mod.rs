@@ -137,7 +137,8 @@ impl Command {
             match supervisor.wait(HEARTBEAT)? {
                 Event::Vacant => {
                     let is_restart = self.disk.is_some();
-                    let setup = json!({ "is_restart": is_restart, "is_cache_suspect": is_cache_suspect });
+                    let setup =
+                        json!({ "is_restart": is_restart, "is_cache_suspect": is_cache_suspect });
                     supervisor.start(&setup, &[])?;
                 }
                 Event::Beat => is_cache_suspect = *supervisor.state() == true,

@@ -73,6 +73,15 @@ pub fn sockets(
 ) -> Result<Vec<Vec<Socket>>> {
     let (index, size) = (interface.facts.index, config.ring_size.next_power_of_two() as u32);
     let lanes = u32::from(config.queues);
+    let too_few = |count| {
+        let cause = format!("the interface has fewer than {lanes} queues: it has {count}");
+        let fix = "use fewer queues or cores, or raise its number with `ethtool -L`";
+        Err(error(ErrorKind::Unsupported, cause, fix))
+    };
+    // The kernel would bind a queue that only receives, and then never send on it.
+    if let Some(count) = interface.transmit_queues().filter(|&count| count < lanes) {
+        return too_few(count);
+    }
     let mut sockets = Vec::from_iter((0..lanes).map(|_| Vec::new()));
     // Not every driver tells how many queues it has, but none binds one past the last.
     for queue in 0..=MAX_QUEUES {
@@ -84,11 +93,7 @@ pub fn sockets(
         match patiently(|| socket.bind(index, queue, must_copy)) {
             Ok(()) => sockets[(queue % lanes) as usize].push(socket),
             Err(Errno::INVAL) if queue >= lanes => return Ok(sockets),
-            Err(Errno::INVAL) if queue > 0 => {
-                let cause = format!("the interface has fewer than {lanes} queues: it has {queue}");
-                let fix = "use fewer queues or cores, or raise its number with `ethtool -L`";
-                return Err(error(ErrorKind::Unsupported, cause, fix));
-            }
+            Err(Errno::INVAL) if queue > 0 => return too_few(queue),
             Err(Errno::BUSY) => {
                 let cause = format!("another AF_XDP socket has queue {queue} of the interface");
                 return Err(error(ErrorKind::Host, cause, "end the program that owns it"));

@@ -45,6 +45,8 @@ pub struct Pf {
     /// It has been reset since the driver last reset the VF.
     pub has_gone: bool,
     api: u32,
+    /// The last mode granted. It outlives every reset, though its effect ends with one of the PF.
+    pub cast_mode: u32,
 }
 
 impl Card {
@@ -169,7 +171,11 @@ impl Card {
         if !self.is_trusted() {
             *mode = CAST_LISTED_GROUPS.min(*mode);
         }
-        let accepted = match *mode {
+        *mode == self.vf.pf.cast_mode || self.apply_cast_mode(*mode)
+    }
+
+    fn apply_cast_mode(&mut self, mode: u32) -> bool {
+        let accepted = match mode {
             ..=CAST_LISTED_GROUPS => 0,
             CAST_ALL_GROUPS => FCTRL_ALL_MULTICAST,
             CAST_PROMISCUOUS if !self.config.part.is_82599() => {
@@ -178,9 +184,10 @@ impl Card {
             _ => return false,
         };
         self.registers[FCTRL] = FCTRL_BROADCAST | accepted;
-        self.registers[MCSTCTRL] = if *mode == 0 { 0 } else { MCSTCTRL_FILTER };
+        self.registers[MCSTCTRL] = if mode == 0 { 0 } else { MCSTCTRL_FILTER };
         self.registers[VLNCTRL] &= !VLNCTRL_FILTER;
-        self.registers[VLNCTRL] |= if *mode == CAST_PROMISCUOUS { 0 } else { VLNCTRL_FILTER };
+        self.registers[VLNCTRL] |= if mode == CAST_PROMISCUOUS { 0 } else { VLNCTRL_FILTER };
+        self.vf.pf.cast_mode = mode;
         true
     }
 

@@ -10,6 +10,8 @@ use core::time::Duration;
 
 /// What the last driver leaves to the next, besides heads and tails (rule V4).
 const KEPT: [Reg; 8] = [SRRCTL, RXDCTL, TXDCTL, TDWBAL, TDWBAH, DCA_RXCTRL, DCA_TXCTRL, PSRTYPE];
+/// The PF's, so a reset of the VF leaves them.
+const FILTERS: [Reg; 3] = [FCTRL, MCSTCTRL, VLNCTRL];
 const RESET_TIME: Duration = Duration::from_micros(100);
 
 impl Card {
@@ -20,7 +22,9 @@ impl Card {
     }
 
     pub(super) fn reset_vf_by_driver(&mut self) {
+        let filters = FILTERS.map(|filter| self.registers[filter]);
         self.reset_vf();
+        FILTERS.into_iter().zip(filters).for_each(|(filter, value)| self.registers[filter] = value);
         self.vf.has_been_reset = true;
     }
 
@@ -39,9 +43,10 @@ impl Card {
         let places: Vec<_> =
             ids().map(|id| (self.queues[id].head, self.queues[id].doorbell)).collect();
         let counters = core::mem::replace(&mut self.counters, Counters::new());
+        let cast_mode = self.vf.pf.cast_mode;
         // The driver may be storing to a tail just now, so the mirror must not be written.
         self.reset_mac_without_mirror();
-        self.counters = counters;
+        (self.counters, self.vf.pf.cast_mode) = (counters, cast_mode);
         slots().zip(values).for_each(|(slot, value)| self.registers[slot] = value);
         for (id, place) in ids().zip(places) {
             (self.queues[id].head, self.queues[id].doorbell) = place;

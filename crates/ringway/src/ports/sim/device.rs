@@ -62,6 +62,7 @@ impl Device for Simulated {
         }
         // A VF cannot see what its card drops, but a replay must account for every frame.
         if let Some((_, totals)) = self.wired.vf() {
+            count_drops(&mut drops, Cause::NotForUs, totals.rx_filtered);
             count_drops(&mut drops, Cause::TooLong, totals.rx_too_long);
             count_drops(&mut drops, Cause::Missed, totals.rx_missed + totals.rx_no_descriptor);
         }
