@@ -5,7 +5,7 @@ from rig import Card, Forwarder, check, check_equal, commands_of
 from .systemd import Manager
 
 UNIT = "ringway@wire"
-SCRAPE = "curl --silent --fail http://127.0.0.1:9100/metrics"
+SCRAPE = "curl --silent --fail http://127.0.0.1:{}/metrics"
 SOME_LENGTHS = range(60, 1515, 50)
 
 
@@ -36,20 +36,20 @@ def check_service(manager: Manager, cards: list[Card]) -> None:
 
 
 def check_metrics(manager: Manager, cards: list[Card], sent: list[list[bytes]]) -> None:
-    page = manager.run(SCRAPE).out
+    page = manager.run(SCRAPE.format(9100)).out
     expected = [
         f'ringway_rx_bytes_total{{port="{port}",name="{card.address}"}} {sum(map(len, frames))}'
         for port, (card, frames) in enumerate(zip(cards, sent, strict=True))
     ]
     check("the metrics agree with the wires", set(expected) <= set(page.splitlines()), page)
-    check_format(manager, SCRAPE)
+    check_format(manager, 9100)
     listening = manager.run("ss --tcp --listening --numeric --no-header").out.split()
     check_equal("they are served on loopback alone", listening[3::5], ["127.0.0.1:9100"])
 
 
-def check_format(manager: Manager, scrape: str) -> None:
-    verdict = manager.attempt(f"set -o pipefail; {scrape} | promtool check metrics")
-    check("Prometheus' own linter accepts them", verdict.status == 0, verdict)
+def check_format(manager: Manager, port: int) -> None:
+    verdict = manager.attempt(f"set -o pipefail; {SCRAPE.format(port)} | promtool check metrics")
+    check("Prometheus' own linter accepts the metrics", verdict.status == 0, verdict)
 
 
 def check_wrong_usage(manager: Manager) -> None:
