@@ -21,12 +21,13 @@ fn every_function_counts_exactly_and_accounts_for_every_frame() {
         "bridge",
         "firewall",
         "police --rate 1mbit --burst 3000",
-        &format!("nat {NETWORKS}"),
+        &format!("nat {NETWORKS} --neighbor 192.0.2.1=02:00:00:00:00:09"),
         "balance --vip 198.19.0.1 --backend 10.0.0.2=02:00:00:00:00:09",
-        "route --address 0=198.18.0.254/16 --address 1=198.19.0.254/16",
+        "route --address 0=198.18.0.254/16 --address 1=198.19.0.254/16 \
+         --neighbor 198.19.0.1=02:00:00:00:00:09",
     ] {
         for engine in ["pool", "ring"] {
-            let ports = "sim:gen,mac=02:00:00:00:00:02 sim";
+            let ports = "sim:gen,mac=02:00:00:00:00:01 sim";
             let line =
                 format!("{command} {ports} --cores {cores} --engine {engine} --count 3001 --json");
             let outcome = folder.run(&line, 0);
@@ -35,6 +36,7 @@ fn every_function_counts_exactly_and_accounts_for_every_frame() {
                 drops.as_object().unwrap().values().map(|it| it.as_u64().unwrap()).sum();
             assert_eq!(outcome.count(0, "rx_packets"), 3001, "{line}");
             assert_eq!(outcome.count(0, "forwarded") + dropped as usize, 3001, "{line}");
+            assert!(outcome.count(1, "tx_packets") > 0, "{line}");
         }
     }
 }

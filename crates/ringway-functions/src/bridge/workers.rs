@@ -147,7 +147,7 @@ impl Stations {
             return Some(entry.number());
         }
         if self.ends.len() == self.columns[0].len() - MARGIN {
-            self.make_room(now)?;
+            self.make_room(log, now)?;
         }
         let number = self.ports.insert(station, port, NEVER, now)?.number();
         self.ends.push(Reverse((now, number)));
@@ -155,14 +155,16 @@ impl Stations {
         Some(number)
     }
 
-    /// Removes a station that has timed out. So have all copies of it.
-    fn make_room(&mut self, now: Time) -> Option<()> {
+    /// Removes a station that has timed out. A worker whose clock lags may still have a copy.
+    fn make_room(&mut self, log: &mut Log, now: Time) -> Option<()> {
         for _ in 0..SEARCH_LIMIT {
             let mut first = self.ends.peek_mut().filter(|first| first.0.0 <= now)?;
             let Reverse((end, number)) = &mut *first;
             *end = deadline(&self.columns, *number);
             if *end <= now {
-                self.ports.at(*number, now)?.set_deadline(Time::default());
+                let mut entry = self.ports.at(*number, now)?;
+                log.revoke(*entry.key());
+                entry.set_deadline(Time::default());
                 PeekMut::pop(first);
                 return Some(());
             }

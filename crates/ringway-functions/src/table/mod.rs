@@ -242,6 +242,10 @@ impl<K, V> Slot<'_, K, V> {
         self.number
     }
 
+    pub fn key(&self) -> &K {
+        &self.entry.key
+    }
+
     #[inline(always)]
     pub fn value(&mut self) -> &mut V {
         &mut self.entry.value

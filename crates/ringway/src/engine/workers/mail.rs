@@ -52,8 +52,13 @@ impl Mail {
         }
         self.is_blocked = true;
         let mut result = self.inbox.offer(|label, frame| {
-            let Lane { dispatch: Dispatch { batch, .. }, notes } =
+            let Lane { dispatch: Dispatch { batch, outcome, .. }, notes } =
                 &mut self.lanes[label.input.index()];
+            // All inputs share the queue, so a frame that waited would hold up the others.
+            if !insists && notes.is_empty() && !batch.is_empty() {
+                count_drops(&mut outcome.drops, Cause::TxFull, 1);
+                return Ok(true);
+            }
             let is_taken =
                 batch.len() == notes.len() && batch.push(&mut exits.pool, frame)?.is_some();
             if is_taken {
