@@ -35,6 +35,7 @@ test-bench: $(LANGUAGES:%=build-%)
 
 test-conformance:
 	conformance/check
+	bench/safety --check rust rust-checked
 	target/debug/ringway conform --accesses -- "$$(bench/build probe-rust)/probe-rust"
 
 lab-%:
@@ -67,6 +68,7 @@ lint: $(LANGUAGES:%=lint-%)
 	mkdir -p out && conformance/driver.py >out/forward.py
 	tools/python-lint conformance conformance/check out/forward.py
 	tools/python-lint languages/check
+	tools/python-lint bench/safety bench/lines
 
 bench:
 	bench/run --batch 1,8,32 dpdk rust-pool rust-ring rust-queues $(LANGUAGE_ROWS)

@@ -19,7 +19,7 @@ SOURCES = $(LIBRARY) $(wildcard programs/*.c tests/*.c)
 RUNNER = $(call objects,programs/options programs/run) $(OUT)/libringway.a
 ON_FAKES = $(call objects,tests/fake_card $(filter-out %/clock.c,$(LIBRARY)))
 
-.PHONY: all install test test-units test-install fuzzer fuzz lint clean
+.PHONY: all install test test-units test-install safety fuzzer fuzz lint clean
 all: $(addprefix $(OUT)/,forward generate bench probe libringway.a)
 
 $(OUT)/objects/%.o: %.c Makefile
@@ -36,11 +36,12 @@ $(OUT)/forward: $(call objects,programs/forward programs/lane) $(RUNNER)
 $(OUT)/generate: $(call objects,programs/generate) $(RUNNER)
 $(OUT)/bench: $(call objects,programs/bench programs/lane) $(RUNNER)
 $(OUT)/probe: $(call objects,programs/probe $(LIBRARY))
+$(OUT)/safety: $(call objects,programs/safety) $(OUT)/libringway.a
 $(OUT)/tests: $(call objects,tests/test $(wildcard tests/test_*.c)) $(ON_FAKES)
 $(OUT)/fuzz: $(call objects,tests/fuzz) $(ON_FAKES)
 $(OUT)/tests $(OUT)/fuzz: LDFLAGS += -Wl,--wrap=vfio_user_open,--wrap=vfio_user_map,--wrap=dma_close
 $(OUT)/fuzz: LDFLAGS += -fsanitize=fuzzer
-$(addprefix $(OUT)/,forward generate bench probe tests fuzz):
+$(addprefix $(OUT)/,forward generate bench probe safety tests fuzz):
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
 install: $(OUT)/libringway.a
@@ -54,6 +55,9 @@ test: all test-units test-install
 	$(MAKE) fuzz FUZZ_LIMIT='-seed=1 -runs=1000'
 	$(MAKE) OUT=out/sanitized CFLAGS='$(SANITIZERS)' out/sanitized/forward out/sanitized/generate
 	../check out/probe out/sanitized/generate 'out/sanitized/forward --engine '{pool,ring}
+	../../bench/safety --check c
+
+safety: $(OUT)/safety
 
 test-units:
 	$(MAKE) OUT=out/sanitized CFLAGS='$(SANITIZERS)' out/sanitized/tests

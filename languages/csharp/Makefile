@@ -25,7 +25,7 @@ TESTS = out/dotnet $(BINARIES)/Ringway.Tests/release/Ringway.Tests.dll
 # These escape the type system even without `unsafe`, which the compiler itself refuses.
 ESCAPES = AllowUnsafeBlocks|\bUnsafe\.|Marshal\b|DllImport|UnsafeAccessor|GCHandle|SkipLocalsInit
 
-.PHONY: all pack test test-units test-install fuzz lint clean
+.PHONY: all pack test test-units test-install safety fuzz lint clean
 all: out/forward out/generate out/bench out/probe
 
 # out/runtime leads to all that the programs need from the host.
@@ -45,12 +45,13 @@ out/programs.stamp: $(SHARED) $(call files,programs) | out/dotnet
 	rm -rf out/checked out/pointers
 	mkdir out/checked
 	cp $(BINARIES)/Ringway.{Probe,Programs}/release/Ringway.Pro* out/checked
+	cp $(BINARIES)/Ringway.Safety/release/Ringway.Safety.* out/checked
 	cp $(BINARIES)/Ringway/release/*.dll out/checked
 	cp -r out/checked out/pointers
 	cp $(BINARIES)/Ringway.Pointers/release/Ringway.Native.dll out/pointers
 	touch $@
 
-out/forward out/generate out/bench out/probe: programs/launcher out/programs.stamp
+out/forward out/generate out/bench out/probe out/safety: programs/launcher out/programs.stamp
 	install $< $@
 
 pack: all
@@ -64,6 +65,9 @@ out/tests.stamp: out/programs.stamp $(call files,tests/Ringway.Tests)
 test: all test-units test-install
 	$(TESTS) fuzz --runs 300
 	../check out/probe out/generate out/forward
+	../../bench/safety --check csharp
+
+safety: out/safety
 
 test-units: out/tests.stamp
 	$(TESTS)
@@ -77,7 +81,7 @@ fuzz: out/tests.stamp
 
 # The analyzers run in a debug build.
 lint: | out/dotnet
-	if grep -rnE '$(ESCAPES)' src/Ringway programs/Ringway.Pro* tests Directory.Build.props; then \
+	if grep -rnE '$(ESCAPES)' src/Ringway programs/Ringway.{Pro*,Safety} tests Directory.Build.props; then \
 		echo 'error: only src/Ringway.Native may be unsafe'; exit 1; \
 	fi
 	out/dotnet format whitespace --folder --verify-no-changes --exclude out

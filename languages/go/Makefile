@@ -21,10 +21,10 @@ WITH_GO = [[ $$(go env GOVERSION 2>/dev/null) = go$(GO_VERSION).* ]] || \
 	PATH=$$(go env GOROOT)/bin:$$PATH;
 STATICCHECK = $(CACHE)/staticcheck-$(STATICCHECK_VERSION)/staticcheck
 
-PROGRAMS = $(addprefix out/,forward generate bench probe)
+PROGRAMS = $(addprefix out/,forward generate bench probe safety)
 SOURCES := $(shell find . -path ./out -prune -o \( -name '*.go' -o -name '*.s' \) -print)
 
-.PHONY: all test test-units fuzz lint clean
+.PHONY: all test test-units safety fuzz lint clean
 all: $(PROGRAMS)
 
 $(PROGRAMS) &: $(filter-out %_test.go,$(SOURCES)) go.mod go.sum Makefile
@@ -33,6 +33,9 @@ $(PROGRAMS) &: $(filter-out %_test.go,$(SOURCES)) go.mod go.sum Makefile
 
 test: all test-units
 	../check out/probe out/generate out/forward
+	../../bench/safety --check go
+
+safety: all
 
 # This also runs each fuzz target on its seeds.
 test-units:

@@ -20,7 +20,7 @@ SOURCES := $(LIBRARY) $(shell find programs -name '*.hs')
 TESTS := $(wildcard test/*.hs)
 SPEC = out/cabal/build/spec/spec
 
-.PHONY: all test test-units test-example fuzz lint clean
+.PHONY: all test test-units test-example safety fuzz lint clean
 all: $(PROGRAMS)
 
 out/setup: Setup.hs
@@ -47,6 +47,14 @@ $(SPEC): $(PROGRAMS) $(TESTS)
 
 test: all test-units test-example
 	../check out/probe out/generate out/forward
+	../../bench/safety --check haskell
+
+# bench/safety also names a variant, which must not compile.
+SAFETY = programs/Safety.hs
+safety: all
+	@$(INSIDE) ghc -v0 -XGHC2021 -XNoGeneralizedNewtypeDeriving -O2 -Wall -Werror \
+		-package-db out/cabal/package.conf.inplace -hide-all-packages -package base -package-id ringway \
+		-optl-static $(UNLINKED) -outputdir /tmp -o out/safety $(SAFETY)
 
 test-units: $(SPEC)
 	@$(TOOLCHAIN)

@@ -10,7 +10,7 @@ JAVAC = $(JDK)/javac $(QUICK) -Xlint:all -Xdoclint:all,-missing -Werror -XDstrin
 SOURCES := $(shell find src/main/java programs)
 LAUNCHERS = $(addprefix out/,forward generate bench probe)
 
-.PHONY: all test lint format fuzz clean
+.PHONY: all test lint format safety fuzz clean
 all: $(LAUNCHERS) out/start.aot
 
 $(JDK)/java:
@@ -35,13 +35,16 @@ out/start.aot: out/programs.jar
 		ringway.programs.Training out/scratch >out/start.log 2>&1 || \
 		{ cat out/start.log; false; }
 
-$(LAUNCHERS): out/%: scripts/launcher | $(JDK)/java
+$(LAUNCHERS) out/safety: out/%: scripts/launcher | $(JDK)/java
 	name=$* && sed "s/@CLASS@/$${name^}/" $< >$@ && chmod +x $@
 
 test: all
 	scripts/maven install
 	scripts/test-installed
 	../check out/probe out/generate out/forward
+	../../bench/safety --check java
+
+safety: all out/safety
 
 fuzz: $(JDK)/java
 	scripts/maven test -Dtest='*FuzzTest' -Dfuzz.seconds=$(FUZZ_SECONDS)

@@ -9,7 +9,7 @@ PROGRAMS = $(addprefix out/,forward generate bench probe)
 SOURCES := $(shell find lib bin -type f)
 CODE := $(shell find lib bin test -name '*.ml' -o -name '*.mli')
 
-.PHONY: all test test-units fuzz lint format clean
+.PHONY: all test test-units safety fuzz lint format clean
 .NOTPARALLEL: # Dune locks its build directory.
 all: $(PROGRAMS)
 
@@ -20,6 +20,11 @@ $(PROGRAMS) &: $(SOURCES) dune dune-project in-root Makefile
 test: all test-units
 	test/installed
 	../check out/probe out/generate out/forward
+	../../bench/safety --check ocaml
+
+safety:
+	@$(DUNE) bin/safety.exe
+	@install $(BUILD)/bin/safety.exe out/safety
 
 test-units:
 	@$(DUNE) test/units.exe test/fuzz.exe

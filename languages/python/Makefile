@@ -17,7 +17,7 @@ export PYTHONPYCACHEPREFIX = $(CURDIR)/out/cache/bytecode
 PROGRAMS = $(addprefix out/,forward generate bench probe)
 SOURCES := $(shell find src programs -name __pycache__ -prune -o -print)
 
-.PHONY: all test test-units fuzz lint format wheel clean
+.PHONY: all test test-units safety fuzz lint format wheel clean
 all: $(PROGRAMS) out/lib
 	@[ out/venv -ef $(VENV) ] || ln -sfn $(VENV) out/venv
 
@@ -32,7 +32,7 @@ $(HAS_NUMPY) $(HAS_TOOLS): $(VENV)/is-made
 		$(BIN)/pip install --quiet --disable-pip-version-check $(PACKAGES)
 	touch $@
 
-$(PROGRAMS): programs/launcher
+$(PROGRAMS) out/safety: programs/launcher
 	install -D $< $@
 
 out/lib: $(SOURCES) $(HAS_NUMPY)
@@ -41,6 +41,9 @@ out/lib: $(SOURCES) $(HAS_NUMPY)
 
 test: all test-units
 	env -u PYTHONPYCACHEPREFIX ../check out/probe out/generate out/forward 'out/forward --numpy'
+	../../bench/safety --check python
+
+safety: all out/safety
 
 # These include a short seeded run of the fuzzer, and the README's examples on an installed wheel.
 test-units: $(HAS_NUMPY) $(HAS_TOOLS)

@@ -13,7 +13,7 @@ BUILD = ./toolchain swift build --configuration release --scratch-path out/build
 	-debug-info-format none -Xswiftc -warnings-as-errors -Xlinker -L/package/out/stubs
 UNSAFE = \bUnsafe[A-Z]|[a-z]Unsafe[A-Z]|\bunsafe|Unmanaged|OpaquePointer|[Uu]nchecked|@_[a-z]|import (Glibc|Builtin|Foundation)
 
-.PHONY: all test test-units fuzz lint clean
+.PHONY: all test test-units safety fuzz lint clean
 all: $(PROGRAMS)
 
 $(STUBS):
@@ -31,6 +31,14 @@ test: test-units
 	./toolchain Tests/must-not-compile
 	Tests/install-and-run
 	Tests/run-time-misuse; ../check out/probe out/generate out/forward
+	../../bench/safety --check swift
+
+# bench/safety also names a variant, which must not compile.
+SAFETY = Tests/Safety.swift
+safety: all
+	./toolchain swiftc -O -swift-version 6 -warnings-as-errors -diagnostic-style llvm \
+		-module-cache-path /cache/modules -static-executable -L out/stubs -I out/build/release/Modules \
+		out/build/release/Ringway{,Unsafe}.build/*.o $(SAFETY) -o out/safety
 
 # This includes a short run of the fuzzers on fixed seeds.
 test-units: $(TESTS)

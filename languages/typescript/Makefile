@@ -22,7 +22,7 @@ PACKAGE = out/ringway.tgz
 HAS_FFI = const [major, minor] = process.versions.node.split("."); \
 	if (major == 26 && minor >= 10 && require("node:ffi")) console.log(path.resolve(process.execPath, "../.."))
 
-.PHONY: all package test test-units first-frames fuzz lint format clean
+.PHONY: all package test test-units first-frames safety fuzz lint format clean
 all: $(PROGRAMS) out/lib/.built
 
 # A Node under /usr would not do, since the lab's guest has a /usr of its own.
@@ -42,7 +42,7 @@ out/lib/.built: $(SOURCES) tsconfig.json package.json $(TOOLS)/.installed | out/
 	@tsc --typeRoots $(MODULES)/@types
 	@touch $@
 
-$(PROGRAMS): programs/launch | out/runtime/bin/node
+$(PROGRAMS) out/safety: programs/launch | out/runtime/bin/node
 	@install -m 755 $< $@
 
 package: $(PACKAGE)
@@ -53,6 +53,9 @@ $(PACKAGE): out/lib/.built README.md
 
 test: test-units
 	../check out/probe out/generate out/forward
+	../../bench/safety --check typescript
+
+safety: all out/safety
 
 test-units: all $(PACKAGE)
 	@RINGWAY=$$(../../tools/ringway) $(NODE) --test --test-concurrency=1 --test-reporter=spec out/lib/tests/*.test.js
