@@ -96,6 +96,16 @@ impl Shared {
         self.cores.as_ref().map_or(&[], |cores| &cores.0)
     }
 
+    /// Refuses a `--size` that the MTU does not allow.
+    pub fn check_size(&self, size: usize) -> Result<(), Error> {
+        let (mtu, needed) = (self.mtu, size - ETHERNET_HEADER);
+        if needed <= mtu {
+            return Ok(());
+        }
+        let cause = format!("--size {size} is too long for an MTU of {mtu}");
+        Err(wrong_usage(cause, format!("add --mtu {needed}")))
+    }
+
     pub fn config(&self) -> Config {
         let mut config = Config::default();
         config.mtu = self.mtu;

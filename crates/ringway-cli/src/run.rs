@@ -27,6 +27,12 @@ const LINK_PATIENCE: Duration = Duration::from_secs(15);
 /// How long stopping waits for an output.
 pub const STOP_PATIENCE: Duration = Duration::from_secs(1);
 
+/// A command's result, for people and for `--json`.
+pub struct Findings {
+    pub text: String,
+    pub fields: Vec<(&'static str, serde_json::Value)>,
+}
+
 /// What a command does with its ports.
 pub trait Job {
     /// Moves frames for about `slice`, and returns whether all is done and sent.
@@ -38,6 +44,16 @@ pub trait Job {
     fn ports(&self) -> &[Port];
 
     fn reports(&self) -> Vec<PortReport>;
+
+    /// Lines for standard error that have come up since the last call.
+    fn news(&mut self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// What it has found out beyond the ports' totals.
+    fn findings(&self) -> Option<Findings> {
+        None
+    }
 }
 
 /// Opens the ports of a command that has one thread, which changes no file yet.
@@ -86,11 +102,26 @@ pub fn drive<J: Job>(
     status.clear();
     let reports = job.reports();
     console::tell(&summary::text(elapsed, shared.mtu, &reports));
-    let printed = if shared.json { print_json(&to_json(elapsed, &reports)) } else { Ok(()) };
+    let printed = print_result(shared, to_json(elapsed, &reports), job.findings());
     [worked, stopped]
         .into_iter()
         .try_for_each(|result| result.or_else(excuse_after_signal))
         .and(printed)
+}
+
+fn print_result(
+    shared: &Shared,
+    mut totals: serde_json::Value,
+    findings: Option<Findings>,
+) -> Result<()> {
+    if let Some(Findings { text, fields }) = findings {
+        if !shared.json {
+            return print(&text);
+        }
+        console::tell(&text);
+        fields.into_iter().for_each(|(name, value)| totals[name] = value);
+    }
+    if shared.json { print_json(&totals) } else { Ok(()) }
 }
 
 /// Ctrl-C reaches a whole pipeline, so an output that stops being read then is no failure.
@@ -173,14 +204,20 @@ fn work(
                 page.port(index, report, link.is_up());
             }
         });
-        if job.work(left.min(slice))? {
+        let is_done = job.work(left.min(slice));
+        job.news().iter().for_each(|line| status.note(line));
+        if is_done? {
             return Ok(());
         }
     }
 }
 
 pub fn print_json(totals: &serde_json::Value) -> Result<()> {
-    console::print(&format!("{totals}\n")).map_err(|failure| {
+    print(&format!("{totals}\n"))
+}
+
+fn print(text: &str) -> Result<()> {
+    console::print(text).map_err(|failure| {
         let cause = format!("cannot write to standard output: {failure}");
         error(
             ErrorKind::Io,

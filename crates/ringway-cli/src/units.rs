@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 const SECOND: u64 = 1_000_000_000;
+/// All of something, as a [`share`].
+pub const WHOLE: u64 = 1_000_000_000;
 
 /// How fast to send.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +41,17 @@ pub fn rate(text: &str) -> Result<Rate, String> {
         _ => Err("its unit must end in pps or bit"),
     };
     rate.map_err(|why| format!("{why}; give a rate like 500kpps, 1mpps, 100mbit or 2.5gbit"))
+}
+
+/// A percentage, in parts per billion.
+pub fn share(text: &str) -> Result<u64, String> {
+    let is_zero = matches!(text.trim_end_matches('%').trim_matches('0'), "" | ".");
+    match quantity(text, &[("%", WHOLE / 100)]) {
+        _ if is_zero && text.contains('0') => Ok(0),
+        Ok(WHOLE..) => Err("it must be under 100%"),
+        other => other,
+    }
+    .map_err(|why| format!("{why}; give a percentage like 0.1% or 2%"))
 }
 
 /// A decimal number times its unit's worth, without the rounding of floating point.
@@ -89,6 +102,7 @@ mod tests {
         assert_eq!(duration("1.5m"), Ok(Duration::from_secs(90)));
         assert_eq!(duration(".3"), Ok(Duration::from_millis(300)));
         assert_eq!(rate("14.88Mpps"), Ok(Rate::Frames(14_880_000_000)));
+        assert_eq!(["0", "0.0%", "0.1%", "10%"].map(share), [0, 0, 1_000_000, 100_000_000].map(Ok));
         assert_eq!(rate("0.5pps"), Ok(Rate::Frames(500)));
         assert_eq!(rate("2.5gbit"), Ok(Rate::Bits(2_500_000_000_000)));
     }
@@ -97,6 +111,9 @@ mod tests {
     fn nonsense_is_refused() {
         for text in ["", ".", "s", "-1s", "0s", "1.2.3s", "3 s", "1e3", "3é", "9999999999d"] {
             assert!(duration(text).is_err(), "{text}");
+        }
+        for text in ["", "%", "0.1", "100%", "-1%", "0.00000001%"] {
+            assert!(share(text).is_err(), "{text}");
         }
         for text in ["1", "1m", "0pps", "1mbps", "1tbit", "pps", "99999999999999999999999pps"] {
             assert!(rate(text).is_err(), "{text}");

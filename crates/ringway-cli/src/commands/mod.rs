@@ -14,6 +14,7 @@ mod firewall;
 mod forward;
 mod generate;
 mod manual;
+mod measure;
 mod nat;
 mod police;
 mod route;
@@ -28,6 +29,7 @@ pub enum Command {
     Forward(forward::Arguments),
     Generate(generate::Arguments),
     Capture(capture::Arguments),
+    Measure(measure::Arguments),
     Bridge(bridge::Arguments),
     Firewall(firewall::Arguments),
     Police(police::Arguments),
@@ -52,6 +54,7 @@ impl Command {
             Self::Forward(arguments) => forward::run(arguments),
             Self::Generate(arguments) => generate::run(arguments),
             Self::Capture(arguments) => capture::run(arguments),
+            Self::Measure(arguments) => measure::run(arguments),
             Self::Bridge(arguments) => bridge::run(arguments),
             Self::Firewall(arguments) => firewall::run(arguments),
             Self::Police(arguments) => police::run(arguments),

@@ -26,6 +26,12 @@ fn wrong_usage_is_status_2_and_names_the_mistake() {
         ("generate sim --size 9015 --mtu 9000", "9014"),
         ("generate sim --flows 0", "--flows"),
         ("generate sim --read a --size 100", "--size"),
+        ("measure sim sim --loss 0.1", "0.1%"),
+        ("measure sim sim --size 60,1515", "--mtu 1501"),
+        ("measure sim sim --rate 0.5pps", "one frame"),
+        ("measure sim sim --ip 192.0.2.1", "two"),
+        ("measure sim sim --count 5", "--trial"),
+        ("measure sim sim --interrupts", "poll"),
         ("disk sda", "not a PCI address"),
         ("disk sda --port 32", "--port"),
         ("disk sda --remove --json", "--remove"),
@@ -62,7 +68,7 @@ fn every_example_in_the_help_runs() {
 fn the_manual_lists_every_flag_and_drop_cause() {
     let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/command-line.md");
     let (folder, manual) = (Folder::new(), std::fs::read_to_string(manual).unwrap());
-    for command in ["forward", "generate", "capture", "bridge", "police", "firewall", "nat"] {
+    for command in "forward generate capture measure bridge police firewall nat".split(' ') {
         let help = String::from_utf8(folder.run(&format!("{command} -h"), 0).stdout).unwrap();
         let words = help.split(|c: char| !c.is_ascii_alphabetic() && c != '-');
         for flag in words.filter(|word| word.starts_with("--")) {

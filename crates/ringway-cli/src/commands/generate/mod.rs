@@ -1,7 +1,7 @@
-mod pacer;
+pub mod pacer;
 mod sender;
 mod source;
-mod traffic;
+pub mod traffic;
 
 use std::path::PathBuf;
 
@@ -10,13 +10,13 @@ use ringway::Result;
 use ringway_capture::Reader;
 
 use crate::{
-    options::{ETHERNET_HEADER, MAX_MTU, Shared, after_help, wrong_usage},
+    options::{ETHERNET_HEADER, MAX_MTU, Shared, after_help},
     run,
     units::{self, Rate},
 };
 use sender::Sender;
 use source::Source;
-use traffic::{MAX_FLOWS, Traffic};
+use traffic::{MAX_FLOWS, Path, Traffic};
 
 const EXAMPLES: &str = "  ringway generate sim --rate 1mpps --duration 3s
   ringway generate sim:tx=out.pcap --size 1514 --flows 100 --count 1000
@@ -56,11 +56,11 @@ pub fn run(Arguments { port, size, flows, rate, read, shared }: Arguments) -> Re
     let (context, ports) = run::open(&shared, &[port])?;
     let source = match read {
         Some(path) => Source::file(Reader::open(&path)?, mtu),
-        None if size - ETHERNET_HEADER > mtu => {
-            let cause = format!("--size {size} is too long for an MTU of {mtu}");
-            return Err(wrong_usage(cause, format!("add --mtu {}", size - ETHERNET_HEADER)));
+        None => {
+            shared.check_size(size)?;
+            let path = Path::from_mac(ports[0].mac().octets());
+            Source::Traffic(Traffic::new(&path, size, flows, &[]))
         }
-        None => Source::Traffic(Traffic::new(ports[0].mac().octets(), size, flows)),
     };
     run::drive(&shared, ports, |mut ports| {
         Sender::new(&context, ports.remove(0), source, rate, &shared)
