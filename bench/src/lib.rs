@@ -35,8 +35,8 @@ pub struct Arguments {
 
 impl Arguments {
     /// Opens the ports, and waits for their links.
-    pub fn open(&self, context: &Context) -> ringway::Result<Vec<Port>> {
-        let config = port_config(self.queues);
+    pub fn open(&self, context: &Context, spread: Spread) -> ringway::Result<Vec<Port>> {
+        let config = port_config(self.queues, spread);
         let ports: Vec<_> =
             self.ports.iter().map(|name| context.open(name, &config)).collect::<Result<_, _>>()?;
         for port in &ports {
@@ -47,9 +47,9 @@ impl Arguments {
 }
 
 /// How a bench program opens its ports.
-pub fn port_config(queues: u16) -> Config {
+pub fn port_config(queues: u16, spread: Spread) -> Config {
     let mut config = Config::default();
-    (config.ring_size, config.queues, config.spread) = (RING_SIZE, queues, Spread::Addresses);
+    (config.ring_size, config.queues, config.spread) = (RING_SIZE, queues, spread);
     config
 }
 

@@ -20,7 +20,7 @@ fn main() -> anyhow::Result<()> {
     let Options { arguments } = Options::parse();
     let cheat = std::env::var("CHEAT")?;
     let context = Context::new()?;
-    let ports = arguments.open(&context)?;
+    let ports = arguments.open(&context, ringway::Spread::Addresses)?;
     let mut pool = context.pool(4096, ports[0].config())?;
     let mut directions = Vec::new();
     for (from, to) in [(&ports[0], &ports[1]), (&ports[1], &ports[0])] {

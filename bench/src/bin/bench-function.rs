@@ -28,5 +28,6 @@ fn main() -> Result<()> {
         Kind::Pool => EngineKind::Pool,
         Kind::Ring => EngineKind::Ring,
     };
-    (entry.serve)(&context, arguments.open(&context)?, &config, flows)
+    let ports = arguments.open(&context, (entry.script)().spread())?;
+    (entry.serve)(&context, ports, &config, flows)
 }

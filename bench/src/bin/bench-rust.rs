@@ -25,7 +25,7 @@ enum Style {
 fn main() -> Result<()> {
     let Options { style, arguments } = Options::parse();
     let context = Context::new()?;
-    let ports = arguments.open(&context)?;
+    let ports = arguments.open(&context, ringway::Spread::Addresses)?;
     match style {
         Style::Pool => with_engine(&context, ports, EngineKind::Pool, arguments.batch),
         Style::Ring => with_engine(&context, ports, EngineKind::Ring, arguments.batch),

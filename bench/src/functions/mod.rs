@@ -14,7 +14,7 @@ mod route;
 use std::{fmt, time::Duration};
 
 use anyhow::Result;
-use ringway::{Context, EngineConfig, Function, MacAddress, Port};
+use ringway::{Context, EngineConfig, Function, MacAddress, Port, Spread};
 
 pub use headers::Headers;
 
@@ -70,6 +70,11 @@ pub trait Script: Send {
     /// Whether port 1 has traffic too. Each flow has then been seen on port 0 before.
     fn is_two_way(&self) -> bool {
         true
+    }
+
+    /// How its ports spread frames over several queues.
+    fn spread(&self) -> Spread {
+        Spread::Addresses
     }
 
     /// The headers with which a frame of `flow` arrives at `input`.

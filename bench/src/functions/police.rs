@@ -1,7 +1,7 @@
 //! The policer, with a destination for each flow.
 
 use anyhow::Result;
-use ringway::{Function, Police, PoliceConfig};
+use ringway::{Function, Police, PoliceConfig, Spread};
 
 use super::{Headers, SEED, Script, Setup};
 
@@ -20,6 +20,10 @@ impl Setup for Row {
 impl Script for Row {
     fn is_two_way(&self) -> bool {
         false
+    }
+
+    fn spread(&self) -> Spread {
+        Spread::Destination
     }
 
     fn arrival(&self, input: usize, flow: usize) -> Headers {

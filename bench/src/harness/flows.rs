@@ -52,9 +52,10 @@ impl Flows {
     /// From now on, gives each of `queues` a frame in turn.
     pub fn share_out(&mut self, queues: u16) -> Result<()> {
         let mut lines = vec![Vec::new(); queues.into()];
+        let spread = self.script().spread();
         for &flow in &self.order {
             let Headers { source, destination, .. } = self.script().arrival(self.input, flow);
-            lines[queue_of([source, destination], queues)].push(flow);
+            lines[queue_of([source, destination], queues, spread)].push(flow);
         }
         let is_even = self.count() == 0 || lines.iter().all(|line| !line.is_empty());
         ensure!(is_even, "no flow reaches one of the queues; raise --flows");

@@ -5,14 +5,14 @@ use std::net::{Ipv4Addr, SocketAddrV4};
 
 use anyhow::{Context, Result, ensure};
 use ringway_bench::port_config;
-use ringway_core::rss;
+use ringway_core::{Spread, rss};
 
 use crate::flows::Label;
 
 /// The queue that the frames between `ends` reach.
-pub fn queue_of(ends: [SocketAddrV4; 2], queues: u16) -> usize {
+pub fn queue_of(ends: [SocketAddrV4; 2], queues: u16, spread: Spread) -> usize {
     let (addresses, ports) = (ends.map(|end| (*end.ip()).into()), ends.map(|end| end.port()));
-    rss::queue_of_flow(addresses, Some(ports), &port_config(queues)).into()
+    rss::queue_of_flow(addresses, Some(ports), &port_config(queues, spread)).into()
 }
 
 /// For each queue, a frame of a flow that reaches it, up to the end of its IPv4 header.
@@ -21,7 +21,8 @@ pub fn headers(queues: u16) -> Vec<Vec<u8>> {
     let header = |queue| {
         let ends = |last| [[10, 0, 0, last], [100, 0, 0, 1]];
         let sockets = |last| ends(last).map(|end| SocketAddrV4::new(Ipv4Addr::from(end), 0));
-        let last = (0..=u8::MAX).find(|&last| queue_of(sockets(last), queues) == queue);
+        let last =
+            (0..=u8::MAX).find(|&last| queue_of(sockets(last), queues, Spread::Addresses) == queue);
         let [source, destination] = ends(last.expect("256 addresses reach every queue"));
         let ip = etherparse::Ipv4Header::new(26, 64, EXPERIMENT, source, destination);
         let mut frame = vec![2, 0, 0, 0, 0, 1, 2, 0, 0, 0, 0, 2, 0x08, 0x00];

@@ -14,8 +14,7 @@ const QUEUES: RangeInclusive<u16> = 1..=16;
 
 /// What decides a frame's receive queue.
 ///
-/// Either way both directions of a flow reach the same queue, and frames that are not IP reach
-/// queue 0. All ports with the same settings agree on which queue that is.
+/// Frames that are not IP reach queue 0. All ports with the same settings agree on a frame's queue.
 ///
 /// That holds for cards, `sim` and virtio devices with RSS. On any other port, the kernel or the
 /// device's host chooses the queue by a rule of its own.
@@ -23,10 +22,13 @@ const QUEUES: RangeInclusive<u16> = 1..=16;
 #[non_exhaustive]
 pub enum Spread {
     /// The IP addresses and the TCP or UDP ports. Fragments and other protocols go by addresses.
+    /// Both directions of a flow reach the same queue.
     #[default]
     Flows,
     /// The IP addresses alone, so that all frames between two hosts reach one queue.
     Addresses,
+    /// The IPv4 destination alone. IPv6 goes by both addresses, and its directions may part.
+    Destination,
 }
 
 /// How to set up a port. Start from the default and change fields.

@@ -14,6 +14,18 @@ pub const KEY: [u8; 40] = [
     0x71, 0x2d, 0x23, 0xc4, 0xc8, 0x44, 0xc8, 0x44,
 ];
 
+/// For [`Spread::Destination`]. Bits 25 to 62 are all that bring an IPv4 source into the low seven.
+const DESTINATION_KEY: [u8; 40] = {
+    let mut key = KEY;
+    [key[3], key[4], key[5], key[6], key[7]] = [0, 0, 0, 0, 1];
+    key
+};
+
+/// The key for a port's spread.
+pub fn key(config: &Config) -> &'static [u8; 40] {
+    if config.spread == Spread::Destination { &DESTINATION_KEY } else { &KEY }
+}
+
 /// The entries of the indirection table. A device with a larger one gets this one over and over.
 pub const TABLE_SIZE: usize = 128;
 
@@ -49,17 +61,21 @@ pub fn queue_of_flow(ends: [IpAddr; 2], ports: Option<[u16; 2]>, config: &Config
 fn queue_of(addresses: impl Iterator<Item = u8>, ports: Option<[u8; 4]>, config: &Config) -> u16 {
     let ports = ports.filter(|_| config.spread == Spread::Flows);
     let input = addresses.chain(ports.into_iter().flatten());
-    let index = SHARES.iter().zip(input).fold(0, |sum, (of, byte)| sum ^ of[usize::from(byte)]);
+    let shares = if config.spread == Spread::Destination { &DESTINATION_SHARES } else { &SHARES };
+    let index = shares.iter().zip(input).fold(0, |sum, (of, byte)| sum ^ of[usize::from(byte)]);
     table_entry(index.into(), config)
 }
 
+static SHARES: [[u8; 256]; 36] = shares(&KEY);
+static DESTINATION_SHARES: [[u8; 256]; 36] = shares(&DESTINATION_KEY);
+
 /// What each value of each input byte adds to the hash's low byte. The hash is linear.
-static SHARES: [[u8; 256]; 36] = {
+const fn shares(key: &[u8; 40]) -> [[u8; 256]; 36] {
     let mut shares = [[0; 256]; 36];
     let mut at = 0;
     while at < 36 * 256 {
         let (place, value) = (at / 256, at % 256);
-        let window = u16::from_be_bytes([KEY[place + 3], KEY[place + 4]]);
+        let window = u16::from_be_bytes([key[place + 3], key[place + 4]]);
         if value > 0 {
             let lowest = value.trailing_zeros();
             shares[place][value] =
@@ -68,7 +84,7 @@ static SHARES: [[u8; 256]; 36] = {
         at += 1;
     }
     shares
-};
+}
 
 /// An IP frame's two addresses, and its ports if it is a whole TCP or UDP datagram.
 fn fields(frame: &[u8]) -> Option<(&[u8], Option<[u8; 4]>)> {
@@ -132,6 +148,12 @@ mod tests {
         for (start, width) in [(0, 32), (64, 16), (0, 128), (256, 16)] {
             (start..start + width).for_each(|bit| assert_eq!(entry(bit), entry(bit + width)));
         }
+    }
+
+    #[test]
+    fn by_destination_no_bit_of_an_ipv4_source_counts_and_every_bit_of_the_destination_does() {
+        let entry = |bit: usize| DESTINATION_SHARES[bit / 8][0x80 >> (bit % 8)] % TABLE_SIZE as u8;
+        assert!((0..64).all(|bit| (entry(bit) == 0) == (bit < 32)));
     }
 
     #[test]

@@ -11,8 +11,6 @@ use std::{fmt, hint::cold_path, time::Duration};
 
 const IN: PortId = PortId::new(0);
 const OUT: PortId = PortId::new(1);
-/// The note on a frame that has been handed over.
-const AT_OWNER: u32 = 1;
 /// A token is a billionth of a bit, so each nanosecond earns a whole number and nothing is rounded.
 const TOKENS_PER_BYTE: u64 = 8_000_000_000;
 // Within these, two full buckets and a nanosecond's earnings fit in 64 bits.
@@ -53,7 +51,7 @@ pub struct Police {
     /// How long an empty bucket takes to fill. After that its entry says nothing, and times out.
     filling: Timeout,
     share: Share,
-    /// Gives each address its worker, and so is the same for all of them.
+    /// Gives each IPv6 address its worker, and so is the same for all of them.
     owners: Secret,
 }
 
@@ -65,8 +63,8 @@ impl Police {
 
     /// One policer for each of `workers`. Each has the buckets of some destinations.
     ///
-    /// Their ports should spread by [addresses](ringway_core::Spread::Addresses), so that a flow's
-    /// fragments keep their place among its other packets.
+    /// Their ports should spread by [destination](ringway_core::Spread::Destination), or else most
+    /// frames have to be handed over.
     pub fn for_workers(config: &PoliceConfig, workers: usize) -> Result<Vec<Self>> {
         let owners = Secret::new(config.seed);
         Share::each(workers, |share| Self::part(config, share, owners))
@@ -95,12 +93,27 @@ impl Police {
         })
     }
 
+    /// The worker that has the bucket of `address`, unless it is this one.
+    #[inline(never)]
+    fn other_owner(&self, address: (u64, u64)) -> Option<usize> {
+        let owner = match (self.share.workers, address.0, address.1.to_le_bytes()) {
+            (1, ..) => return None,
+            (_, 0, [0, 0, 0xff, 0xff, host @ ..]) => self.share.owner_of_destination(host.into()),
+            // By the hash's high bits, since a table takes the low ones.
+            (workers, ..) => (((address.hash(&self.owners) >> 32) * workers as u64) >> 32) as usize,
+        };
+        (owner != self.share.worker).then_some(owner)
+    }
+
     /// Takes `bytes` from the bucket of `address`. A frame that is dropped changes nothing.
     #[inline(always)]
     fn charge(&mut self, address: (u64, u64), bytes: usize, now: Time) -> Verdict {
         let (cost, deadline) = (bytes as u64 * TOKENS_PER_BYTE, self.filling.after(now));
         let Some(mut bucket) = self.buckets.find_even_if_gone(&address) else {
             cold_path();
+            if let Some(owner) = self.other_owner(address) {
+                return Verdict::hand_over(owner, 0);
+            }
             let Some(left) = self.depth.checked_sub(cost) else {
                 return Verdict::drop(Cause::OverRate);
             };
@@ -180,20 +193,6 @@ impl Function for Police {
     #[inline]
     fn workers(&self) -> Option<usize> {
         Some(self.share.workers)
-    }
-
-    #[inline(always)]
-    fn process_shared(&mut self, input: PortId, frame: Frame<'_>, note: u32, now: Time) -> Verdict {
-        if (input, note) == (IN, 0)
-            && let Ok(Some(address)) = destination_of(&frame)
-        {
-            // By the hash's high bits, since a table takes the low ones.
-            let owner = ((address.hash(&self.owners) >> 32) * self.share.workers as u64) >> 32;
-            if owner as usize != self.share.worker {
-                return Verdict::hand_over(owner as usize, AT_OWNER);
-            }
-        }
-        self.process(input, frame, now)
     }
 }
 

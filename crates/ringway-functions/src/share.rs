@@ -2,7 +2,7 @@
 
 use crate::host::invalid;
 use ringway_core::{Config, Result, Spread, rss};
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// As many as a port has queues.
@@ -38,8 +38,17 @@ impl Share {
 
     /// The worker at which ports that spread by addresses deliver the frames between two hosts.
     pub fn owner_of_pair(self, ends: [IpAddr; 2]) -> usize {
+        self.queue_of(ends, Spread::Addresses)
+    }
+
+    /// The worker at which ports that spread by destination deliver the frames for a host.
+    pub fn owner_of_destination(self, host: Ipv4Addr) -> usize {
+        self.queue_of([Ipv4Addr::UNSPECIFIED.into(), host.into()], Spread::Destination)
+    }
+
+    fn queue_of(self, ends: [IpAddr; 2], spread: Spread) -> usize {
         let mut config = Config::default();
-        (config.queues, config.spread) = (self.workers as u16, Spread::Addresses);
+        (config.queues, config.spread) = (self.workers as u16, spread);
         rss::queue_of_flow(ends, None, &config).into()
     }
 }

@@ -46,7 +46,7 @@ fn bits_per_second(text: &str) -> std::result::Result<u64, &'static str> {
 }
 
 pub fn run(Arguments { input, output, rate, burst, flows, engine }: Arguments) -> Result<()> {
-    engine.run(&[input, output], Spread::Addresses, |_, seed, workers| {
+    engine.run(&[input, output], Spread::Destination, |_, seed, workers| {
         let mut config = PoliceConfig::new(rate, burst);
         (config.flows, config.seed) = (flows, seed);
         Police::for_workers(&config, workers)

@@ -30,7 +30,7 @@ pub fn write_table(
 
 /// Spreads frames over the queues. Receive must be off (Q2). `mode` is the family's part of MRQC.
 pub fn enable(card: &Registers, mode: u32, config: &Config) -> Result<()> {
-    for (register, word) in (RSSRK..).step_by(4).zip(rss::KEY.as_chunks().0) {
+    for (register, word) in (RSSRK..).step_by(4).zip(rss::key(config).as_chunks().0) {
         card.write(register, u32::from_le_bytes(*word))?;
     }
     write_table(card, RETA, 0..rss::TABLE_SIZE, config)?;

@@ -38,7 +38,8 @@ fn take_all(ring: &mut dyn Receive, port: &mut Port) -> Vec<Vec<u8>> {
 #[test]
 fn every_frame_reaches_the_queue_that_was_promised_on_every_part() {
     let mut random = Rng::with_seed(9);
-    let settings = [(16, Spread::Flows), (3, Spread::Flows), (5, Spread::Addresses)];
+    let settings =
+        [(16, Spread::Flows), (3, Spread::Flows), (5, Spread::Addresses), (4, Spread::Destination)];
     for (part, (queues, spread)) in Part::ALL.into_iter().flat_map(|it| settings.map(|s| (it, s))) {
         let (rig, config) =
             (Rig::of(part, &[]), config(|c| (c.queues, c.spread) = (queues, spread)));

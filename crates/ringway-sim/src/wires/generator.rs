@@ -36,9 +36,18 @@ impl Generator {
 
     /// The same for another flow, whose source address and port are higher by `flow`.
     pub fn of_flow(flow: u8) -> Self {
+        Self::varied(SOURCE_HOST, flow)
+    }
+
+    /// The same with the destination address in place of the source address.
+    pub fn to_destination(flow: u8) -> Self {
+        Self::varied(SOURCE_HOST + 4, flow)
+    }
+
+    fn varied(host: usize, flow: u8) -> Self {
         let mut generator = Self::new();
         for frame in &mut generator.frames {
-            for (at, step) in [(SOURCE_HOST, 1), (SOURCE_PORT, 1), (IP_CHECKSUM, -1)] {
+            for (at, step) in [(host, 1), (SOURCE_PORT, 1), (IP_CHECKSUM, -1)] {
                 let word = u16::from_be_bytes([frame[at], frame[at + 1]]);
                 let word = word.wrapping_add_signed(step * i16::from(flow));
                 frame[at..at + 2].copy_from_slice(&word.to_be_bytes());

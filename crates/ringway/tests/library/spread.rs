@@ -98,7 +98,8 @@ fn every_queue_gets_its_frames_from_before_a_cut_and_then_the_error() {
 
 #[test]
 fn a_generator_gives_each_queue_just_what_it_asks_for() {
-    for (queues, spread) in (1..=16).flat_map(|n| [(n, Spread::Flows), (n, Spread::Addresses)]) {
+    let spreads = [Spread::Flows, Spread::Addresses, Spread::Destination];
+    for (queues, spread) in (1..=16).flat_map(|queues| spreads.map(|it| (queues, it))) {
         let (context, mut config) = (Context::new().unwrap(), spread_over(queues));
         config.spread = spread;
         let port = context.open("sim:gen", &config).unwrap();

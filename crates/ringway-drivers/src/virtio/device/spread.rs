@@ -68,6 +68,6 @@ fn rss_settings(config: &Config) -> Vec<u8> {
     let mut settings = Vec::from(hash_types(config).to_le_bytes());
     settings.extend(numbers.flat_map(u16::to_le_bytes));
     settings.push(rss::KEY.len() as u8);
-    settings.extend(rss::KEY);
+    settings.extend(rss::key(config));
     settings
 }

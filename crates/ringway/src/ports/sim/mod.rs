@@ -13,7 +13,7 @@ mod tests;
 mod wired;
 
 use super::Opened;
-use crate::{Config, Context, ErrorKind, MacAddress, Result};
+use crate::{Config, Context, ErrorKind, MacAddress, Result, Spread};
 use options::{Incoming, Options};
 use ringway_core::{error, rss};
 use ringway_sim::{
@@ -69,8 +69,10 @@ pub fn open(context: &Context, options: &str, config: &Config) -> Result<Opened>
 
 /// For each queue, the first flow that reaches it.
 fn generators(config: &Config) -> Vec<Generator> {
+    let by_destination = config.spread == Spread::Destination;
+    let of_flow = if by_destination { Generator::to_destination } else { Generator::of_flow };
     let reaching = |queue| {
-        (0..=u8::MAX).map(Generator::of_flow).find(|flow| {
+        (0..=u8::MAX).map(of_flow).find(|flow| {
             flow.clone().peek().is_some_and(|frame| rss::queue_of_frame(frame, config) == queue)
         })
     };

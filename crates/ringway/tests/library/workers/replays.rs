@@ -61,6 +61,7 @@ fn assert_alike<F: Function + Send + 'static>(
     };
     let [pool, ring] = KINDS.map(Plan::of);
     compare(inputs, &[(1, pool), (2, ring), (3, Plan { batch: 5, ..pool }), (16, pool)]);
+    compare(inputs, &[(4, Plan { spread: Spread::Destination, ..pool })]);
 
     // Spread by flows, fragments part from whole packets, and only their times keep them in order.
     let mut inputs = inputs.to_vec();
