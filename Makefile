@@ -29,6 +29,8 @@ test-packages:
 test-bench: $(LANGUAGES:%=build-%)
 	bench/run --quick --traffic late dpdk rust-pool rust-ring rust-queues $(LANGUAGE_ROWS)
 	bench/run --quick $(VIRTIO)
+	bench/run --quick --queues 1,16 --within 10 rust-pool rust-ring
+	bench/run --quick --time-only vf16-pool vf16-ring
 	bench/run --quick --flows 1000 nat
 	bench/run --quick --time-only --engine pool,ring --flows 1000 --traffic plain,tcp $(FUNCTIONS)
 	$(AS_ROOT) bench/run --quick xdp dpdk-xdp
@@ -76,7 +78,11 @@ bench:
 	bench/run --batch 1,8,32 $(VIRTIO)
 	bench/run --engine pool,ring --flows 65536,655360 $(FUNCTIONS)
 	bench/run --engine pool,ring --traffic tcp $(FUNCTIONS)
+	bench/run --queues 1,2,4,8,16 --flows 16384 rust-pool rust-ring firewall bridge balance police nat
+	bench/run vf2-pool vf2-ring vf16-pool vf16-ring
 	$(AS_ROOT) bench/run xdp dpdk-xdp
+	bench/echo
+	bench/disk
 
 # Each target runs for FUZZ_SECONDS (default 30).
 fuzz: $(LANGUAGES:%=fuzz-%)

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from rig import Guest, Outcome
+from rig import Failure, Guest, Outcome
 
 # The rest of a boot only costs time under emulation.
 PREPARE = r"""
     mount -t cgroup2 cgroup /sys/fs/cgroup
+    echo lab >/etc/hostname
     cd /etc/systemd/system
     printf '[Unit]\nWants=systemd-journald.service\n' >lab.target
     echo '[Unit]' >sysinit.target
@@ -53,5 +54,8 @@ def running(guest: Guest) -> Iterator[Manager]:
     pid = guest.run(f"until pgrep --parent {job.pid()}; do sleep 0.1; done")
     manager = Manager(guest, int(pid.out))
     manager.run("until systemctl --quiet is-active systemd-journald; do sleep 0.2; done")
-    yield manager
+    try:
+        yield manager
+    except Failure as failure:
+        raise Failure(f"{failure}\n{manager.attempt('journalctl --lines 30').out}") from None
     job.stop("KILL")
