@@ -65,7 +65,7 @@ lint: $(LANGUAGES:%=lint-%)
 	cargo clippy --manifest-path fuzz/Cargo.toml --no-default-features -- -D warnings
 	tools/need clang-format shellcheck
 	clang-format --dry-run --Werror bench/dpdk/*.[ch] bench/dpdk/virtio/*.c
-	shellcheck .ci/run bench/build bench/run bench/xdp bench/dpdk/enter bench/dpdk/testpmd-xdp fuzz/run lab/guest/* packaging/install tools/*
+	shellcheck .ci/run bench/build bench/disk bench/echo bench/run bench/xdp bench/dpdk/enter bench/dpdk/testpmd-xdp fuzz/run lab/guest/* packaging/install tools/*
 	tools/python-lint lab lab/run
 	mkdir -p out && conformance/driver.py >out/forward.py
 	tools/python-lint conformance conformance/check out/forward.py
