@@ -11,6 +11,7 @@ from rig import Failure, Guest, Outcome
 PREPARE = r"""
     mount -t cgroup2 cgroup /sys/fs/cgroup
     echo lab >/etc/hostname
+    modprobe tun; chmod 666 /dev/net/tun  # As udev would.
     cd /etc/systemd/system
     printf '[Unit]\nWants=systemd-journald.service\n' >lab.target
     echo '[Unit]' >sysinit.target
