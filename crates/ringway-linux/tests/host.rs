@@ -54,13 +54,15 @@ fn addresses_have_one_spelling_and_cannot_name_other_paths() {
 }
 
 #[test]
-fn network_cards_are_listed_with_what_the_kernel_knows() {
+fn network_and_sata_controllers_are_listed_with_what_the_kernel_knows() {
     let machine = Machine::new();
+    machine.add_device("0000:00:1d.0", [0x8086, 0x2934, 0x0C_0300], Some(2), "uhci_hcd");
     machine.add_device("0000:00:1f.2", [0x8086, 0x2922, 0x01_0601], Some(3), "ahci");
     machine.add_device(OTHER, [0x1AF4, 0x154D, 0x02_0000], None, "virtio-pci");
     machine.put("usr/share/misc/pci.ids", "1af4  Red Hat\n8086  Intel\n# note\n\t154d  X520\n");
     let host = host(&machine);
-    let [first, _, other] = &host.controllers()[..] else { panic!("not three cards") };
+    let [sata, first, _, other] = &host.controllers()[..] else { panic!("not four devices") };
+    assert!(sata.is_sata() && !first.is_sata());
     assert_eq!((first.address, first.vendor_id, first.device_id), (at(PORTS[0]), 0x8086, 0x154D));
     assert_eq!(
         (first.driver.as_deref(), first.iommu_group, first.numa_node),

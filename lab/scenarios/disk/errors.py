@@ -128,8 +128,11 @@ def check_ways_out(guest: Guest, command: str) -> None:
 
     served = Served(guest, f"{command} --port {OTHER.port}")
     guest.ask_qemu("block_resize", **{"node-name": f"{OTHER.serial}-image", "size": 64 * MIB})
-    read = guest.attempt(f"exec <{DEVICE}; kill -KILL {served.drivers()[-1]}; head -c 1")
+    supervisor = served.job.pid()
+    guest.run(f"kill -STOP {supervisor}; kill -KILL {served.drivers()[-1]}")
+    reader = start_blocked(guest, READ_ONE)
+    guest.run(f"kill -CONT {supervisor}")
     claim = "the supervisor gives up on a disk whose size has changed"
     check_refusal(claim, served.job.wait(), 1, "in a row failed", "another disk")
-    check_io_error("the request that waited gets EIO", read)
+    check_io_error("the request that waited gets EIO", reader.wait())
     check_no_device("and no device is left", guest)

@@ -61,6 +61,20 @@ fn there_is_a_thread_on_each_core_until_a_signal_stops_them() {
 }
 
 #[test]
+fn a_stalled_output_holds_up_no_frame_of_the_other_direction() {
+    let folder = Folder::new();
+    folder.fifo("unread");
+    let port = "sim:gen,mac=02:00:00:00:00:01";
+    let line = format!(
+        "nat {port} {port},tx=unread {NETWORKS} --neighbor 192.0.2.1=02:00:00:00:00:09 \
+         --duration 500ms --json --cores {}",
+        cores().join(",")
+    );
+    let outcome = folder.run(&line, 1);
+    assert!(outcome.port(1)["drops"]["stopped"].is_null(), "{}", outcome.json());
+}
+
+#[test]
 fn a_cut_replay_gives_all_that_is_before_the_cut() {
     let (folder, whole) = (Folder::new(), pcap(&frames(300)));
     folder.write("in.pcap", &whole[..whole.len() - 9]);

@@ -79,6 +79,13 @@ fn wrong_and_idle_clients_keep_nobody_out() {
         assert!(answer.starts_with(&format!("HTTP/1.1 {status}")), "{answer}");
     }
     wait_until("a page", || scrape(address).contains("ringway_tx_packets_total"));
+    let mut slow = TcpStream::connect(address).unwrap();
+    slow.set_read_timeout(Some(PATIENCE)).unwrap();
+    for piece in ["GET /met", "rics HTTP/1.1\r\n", "\r\n"] {
+        slow.write_all(piece.as_bytes()).unwrap();
+        std::thread::sleep(Duration::from_millis(30));
+    }
+    assert!(std::io::read_to_string(slow).unwrap().starts_with("HTTP/1.1 200"));
     assert!(ask(address, b"HEAD /metrics?a=b HTTP/1.1\r\n\r\n").ends_with("close\r\n\r\n"));
 
     let second = Folder::new();
