@@ -19,7 +19,7 @@ SOURCES = $(LIBRARY) $(wildcard programs/*.c tests/*.c)
 RUNNER = $(call objects,programs/options programs/run) $(OUT)/libringway.a
 ON_FAKES = $(call objects,tests/fake_card $(filter-out %/clock.c,$(LIBRARY)))
 
-.PHONY: all install test test-units test-install safety fuzzer fuzz lint clean
+.PHONY: all install test test-units test-install safety fuzzer fuzz lint version clean
 all: $(addprefix $(OUT)/,forward generate bench probe libringway.a)
 
 $(OUT)/objects/%.o: %.c Makefile
@@ -82,6 +82,9 @@ lint:
 	$(NEED) clang-format clang-tidy
 	clang-format --dry-run --Werror $(SOURCES) $(wildcard */*.h src/*/*.h tests/*/*.h)
 	clang-tidy --quiet $(SOURCES) -- $(LANGUAGE) $(WARNINGS) 2> >(grep -v 'generated\.$$' >&2)
+
+version: all
+	@$(CC) --version | sed -n 1p
 
 clean:
 	rm -rf out

@@ -25,7 +25,7 @@ TESTS = out/dotnet $(BINARIES)/Ringway.Tests/release/Ringway.Tests.dll
 # These escape the type system even without `unsafe`, which the compiler itself refuses.
 ESCAPES = AllowUnsafeBlocks|\bUnsafe\.|Marshal\b|DllImport|UnsafeAccessor|GCHandle|SkipLocalsInit
 
-.PHONY: all pack test test-units test-install safety fuzz lint clean
+.PHONY: all pack test test-units test-install safety fuzz lint version clean
 all: out/forward out/generate out/bench out/probe
 
 # out/runtime leads to all that the programs need from the host.
@@ -86,6 +86,9 @@ lint: | out/dotnet
 	fi
 	out/dotnet format whitespace --folder --verify-no-changes --exclude out
 	./build --configuration Debug Ringway.slnx
+
+version: all
+	@echo .NET SDK "$$(out/dotnet --version)"
 
 clean:
 	rm -rf out

@@ -24,7 +24,7 @@ STATICCHECK = $(CACHE)/staticcheck-$(STATICCHECK_VERSION)/staticcheck
 PROGRAMS = $(addprefix out/,forward generate bench probe safety)
 SOURCES := $(shell find . -path ./out -prune -o \( -name '*.go' -o -name '*.s' \) -print)
 
-.PHONY: all test test-units safety fuzz lint clean
+.PHONY: all test test-units safety fuzz lint version clean
 all: $(PROGRAMS)
 
 $(PROGRAMS) &: $(filter-out %_test.go,$(SOURCES)) go.mod go.sum Makefile
@@ -54,6 +54,9 @@ lint: $(STATICCHECK)
 	@if grep -nE '"(unsafe|C)"$$|\.(Mmap|Munmap|Mremap|Mprotect)|go:linkname|^TEXT ' \
 		$(filter-out ./internal/raw/%,$(SOURCES)); then \
 		echo 'error: that belongs in internal/raw' >&2; exit 1; fi
+
+version: all
+	@$(WITH_GO) go version
 
 clean:
 	rm -rf out

@@ -20,7 +20,7 @@ SOURCES := $(LIBRARY) $(shell find programs -name '*.hs')
 TESTS := $(wildcard test/*.hs)
 SPEC = out/cabal/build/spec/spec
 
-.PHONY: all test test-units test-example safety fuzz lint clean
+.PHONY: all test test-units test-example safety fuzz lint version clean
 all: $(PROGRAMS)
 
 out/setup: Setup.hs
@@ -78,6 +78,9 @@ lint: all
 	$(INSIDE) hlint Setup.hs api src programs test
 	@if grep -nE '^foreign |Trustworthy|LANGUAGE Unsafe' $(filter-out src/Ringway/Unsafe.hs,$(SOURCES)); then \
 		echo 'error: that belongs in Ringway.Unsafe' >&2; exit 1; fi
+
+version: all
+	@echo GHC "$$($(INSIDE) ghc --numeric-version)"
 
 clean:
 	rm -rf out

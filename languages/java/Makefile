@@ -10,7 +10,7 @@ JAVAC = $(JDK)/javac $(QUICK) -Xlint:all -Xdoclint:all,-missing -Werror -XDstrin
 SOURCES := $(shell find src/main/java programs)
 LAUNCHERS = $(addprefix out/,forward generate bench probe)
 
-.PHONY: all test lint format safety fuzz clean
+.PHONY: all test lint format safety fuzz version clean
 all: $(LAUNCHERS) out/start.aot
 
 $(JDK)/java:
@@ -59,6 +59,9 @@ lint: out/programs.jar
 
 format: $(JDK)/java
 	scripts/maven spotless:apply
+
+version: all
+	@$(JDK)/java --version | sed -n 1p
 
 clean:
 	rm -rf out

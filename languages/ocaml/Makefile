@@ -9,7 +9,7 @@ PROGRAMS = $(addprefix out/,forward generate bench probe)
 SOURCES := $(shell find lib bin -type f)
 CODE := $(shell find lib bin test -name '*.ml' -o -name '*.mli')
 
-.PHONY: all test test-units safety fuzz lint format clean
+.PHONY: all test test-units safety fuzz lint format version clean
 .NOTPARALLEL: # Dune locks its build directory.
 all: $(PROGRAMS)
 
@@ -49,6 +49,9 @@ lint:
 
 format:
 	@WRITABLE=. ./in-root ocamlformat --inplace $(CODE)
+
+version: all
+	@echo OCaml "$$(./in-root ocamlopt -version)"
 
 clean:
 	rm -rf out

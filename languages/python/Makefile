@@ -17,7 +17,7 @@ export PYTHONPYCACHEPREFIX = $(CURDIR)/out/cache/bytecode
 PROGRAMS = $(addprefix out/,forward generate bench probe)
 SOURCES := $(shell find src programs -name __pycache__ -prune -o -print)
 
-.PHONY: all test test-units safety fuzz lint format wheel clean
+.PHONY: all test test-units safety fuzz lint format wheel version clean
 all: $(PROGRAMS) out/lib
 	@[ out/venv -ef $(VENV) ] || ln -sfn $(VENV) out/venv
 
@@ -63,6 +63,9 @@ format: $(HAS_TOOLS)
 
 wheel: $(HAS_TOOLS)
 	$(BIN)/python -m flit_core.wheel --outdir out
+
+version: all
+	@$(BIN)/python --version
 
 clean:
 	rm -rf out

@@ -13,7 +13,7 @@ BUILD = ./toolchain swift build --configuration release --scratch-path out/build
 	-debug-info-format none -Xswiftc -warnings-as-errors -Xlinker -L/package/out/stubs
 UNSAFE = \bUnsafe[A-Z]|[a-z]Unsafe[A-Z]|\bunsafe|Unmanaged|OpaquePointer|[Uu]nchecked|@_[a-z]|import (Glibc|Builtin|Foundation)
 
-.PHONY: all test test-units safety fuzz lint clean
+.PHONY: all test test-units safety fuzz lint version clean
 all: $(PROGRAMS)
 
 $(STUBS):
@@ -52,6 +52,9 @@ lint: all
 	./toolchain swift format lint --strict --recursive Package.swift Sources Tests
 	@if grep -nE '$(UNSAFE)' $(filter-out Sources/RingwayUnsafe/%,$(SOURCES)); then \
 		echo 'error: that belongs in RingwayUnsafe' >&2; exit 1; fi
+
+version: all
+	@./toolchain swiftc --version 2>&1 | grep -o "Swift version [0-9.]*"
 
 clean:
 	rm -rf out

@@ -22,7 +22,7 @@ PACKAGE = out/ringway.tgz
 HAS_FFI = const [major, minor] = process.versions.node.split("."); \
 	if (major == 26 && minor >= 10 && require("node:ffi")) console.log(path.resolve(process.execPath, "../.."))
 
-.PHONY: all package test test-units first-frames safety fuzz lint format clean
+.PHONY: all package test test-units first-frames safety fuzz lint format version clean
 all: $(PROGRAMS) out/lib/.built
 
 # A Node under /usr would not do, since the lab's guest has a /usr of its own.
@@ -74,6 +74,9 @@ lint: out/lib/.built
 
 format: $(TOOLS)/.installed
 	@biome check --write --colors=off
+
+version: all
+	@echo Node "$$($(NODE) --version)"
 
 clean:
 	rm -rf out
