@@ -28,6 +28,7 @@ Ports:
     tx=FILE           frames that leave go to a capture; - is standard output
     mac=ADDRESS       the card's own address
     cable=NAME        wired to the other port that names this cable
+    vf, vf=untrusted  the ixgbevf driver on a modelled virtual function
     part=NAME         the part that the model plays
     fault=NAME        a way in which the card misbehaves; seed=N decides when";
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use ringway::{Config, Context, ErrorKind, Link, Port, Result};
+use ringway::{Config, Context, ErrorKind, Link, Port, Result, unstable::remarks};
 use ringway_capture::Writer;
 use ringway_core::error;
 use ringway_linux::cores::pin_to;
@@ -138,7 +138,7 @@ fn await_links(ports: &[Port], status: &mut Status) -> Result<Vec<Link>> {
     let started = Instant::now();
     let mut links = Vec::new();
     for (index, port) in ports.iter().enumerate() {
-        for remark in port.remarks() {
+        for remark in remarks(port) {
             status.note(&format!("port {index} ({}): {remark}", port.name()));
         }
         let mut link = port.link()?;

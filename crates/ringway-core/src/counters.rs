@@ -144,6 +144,8 @@ pub struct Counters {
     /// the kernel threw away, as it does without a link.
     pub tx_unsent: u64,
     /// Frames that arrived here and that an engine sent on, each counted once even if flooded.
+    ///
+    /// Only an engine's counters have this, `generated`, and the drops that a function chose.
     pub forwarded: u64,
     /// Replies that an engine's function sent in place of frames that arrived here.
     pub generated: u64,

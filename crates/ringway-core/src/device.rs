@@ -13,15 +13,14 @@ pub struct Link {
     megabits: Option<u32>,
 }
 
+/// A link at `megabits` per second, or at an unknown speed if that is 0.
+pub const fn link_up(megabits: u32) -> Link {
+    Link { megabits: Some(megabits) }
+}
+
 impl Link {
     /// No link.
     pub const DOWN: Self = Self { megabits: None };
-
-    /// A link at `megabits` per second, or at an unknown speed if that is 0.
-    #[doc(hidden)] // For drivers alone, and no promise.
-    pub const fn up(megabits: u32) -> Self {
-        Self { megabits: Some(megabits) }
-    }
 
     /// Whether frames can pass.
     pub const fn is_up(self) -> bool {

@@ -1,8 +1,11 @@
 //! Network functions: frames and time in, verdicts out.
 
 use crate::{Cause, Frame, Time};
+use alloc::boxed::Box;
 
 /// What an engine does with each frame.
+///
+/// Only [`process`](Self::process) must be written. Any method that is added will have a default.
 pub trait Function {
     /// Decides where `frame` goes, and may change it.
     fn process(&mut self, input: PortId, frame: Frame<'_>, now: Time) -> Verdict;
@@ -43,6 +46,39 @@ pub trait Function {
     fn process_shared(&mut self, input: PortId, frame: Frame<'_>, note: u32, now: Time) -> Verdict {
         let _ = note;
         self.process(input, frame, now)
+    }
+}
+
+impl<F: Function + ?Sized> Function for Box<F> {
+    #[inline]
+    fn process(&mut self, input: PortId, frame: Frame<'_>, now: Time) -> Verdict {
+        F::process(self, input, frame, now)
+    }
+
+    #[inline]
+    fn prefetch(&self, frame: &Frame<'_>) {
+        F::prefetch(self, frame);
+    }
+
+    fn tick(&mut self, now: Time) {
+        F::tick(self, now);
+    }
+
+    fn outputs(&self, input: PortId) -> PortSet {
+        F::outputs(self, input)
+    }
+
+    fn needs_time(&self) -> bool {
+        F::needs_time(self)
+    }
+
+    fn workers(&self) -> Option<usize> {
+        F::workers(self)
+    }
+
+    #[inline]
+    fn process_shared(&mut self, input: PortId, frame: Frame<'_>, note: u32, now: Time) -> Verdict {
+        F::process_shared(self, input, frame, note, now)
     }
 }
 
@@ -205,6 +241,8 @@ impl Verdict {
     }
 
     /// Why this worker does not forward the frame that arrived, if it does not.
+    ///
+    /// For a hand-over it is [`Cause::NoOutput`], which counts if the frame has nowhere to go.
     #[inline]
     pub const fn cause(self) -> Option<Cause> {
         match self.kind {

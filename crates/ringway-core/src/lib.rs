@@ -40,7 +40,7 @@ pub use config::{
 };
 pub use counters::{CAUSES, Cause, Counters, Drops, Tally, count_drops};
 pub use descriptors::{Descriptor, Descriptors};
-pub use device::{Device, Link, Receive, Transmit, Upcoming, no_closed_ring};
+pub use device::{Device, Link, Receive, Transmit, Upcoming, link_up, no_closed_ring};
 pub use dma::{DmaAllocator, DmaRegion, DmaTarget, Heap, Mapping};
 pub use dma_array::{DmaArray, DmaEntry};
 pub use doorbell::{Doorbell, fence, full_fence};

@@ -57,6 +57,7 @@ impl Context {
     /// | `tx=FILE` | frames that leave are written to a capture; `-` is standard output |
     /// | `cable=NAME` | wired to the other port of this context with that cable |
     /// | `mac=ADDRESS` | the card's own address |
+    /// | `vf`, `vf=untrusted` | the ixgbevf driver on a modelled virtual function |
     /// | `part=NAME` | the part that the model plays |
     /// | `fault=NAME`, `seed=N` | a way in which the card misbehaves, and its random seed |
     ///

@@ -26,6 +26,11 @@
 //! To leave the loop, back-pressure and accounting to the library, write a [`Function`] and give
 //! it to an [`Engine`], or to [`Workers`] on several cores.
 //!
+//! # Stability
+//!
+//! A program that uses only what this reference shows keeps working with every later release.
+//! Limits may rise, and the wording of errors and of `Debug` output may change.
+//!
 //! # Features
 //!
 //! `sim`, on by default, is the modelled card behind `sim` ports. A deployed program can turn it
@@ -37,6 +42,8 @@ mod port;
 mod port_state;
 mod ports;
 mod queue;
+#[doc(hidden)]
+pub mod unstable;
 
 pub use context::Context;
 pub use engine::{Engine, EngineConfig, EngineKind, Workers};

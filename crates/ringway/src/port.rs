@@ -97,18 +97,6 @@ impl Port {
         self.0.counters()
     }
 
-    /// The bytes read so far and the bytes in all, if the port replays a file of known size.
-    #[doc(hidden)] // For the command alone, and no promise.
-    pub fn replay_progress(&self) -> Option<(u64, u64)> {
-        self.0.with_device(|device| Ok(device.replay_progress())).ok()?
-    }
-
-    /// What a user should know about how the port runs, a line each.
-    #[doc(hidden)] // For the command alone, and no promise.
-    pub fn remarks(&self) -> Vec<String> {
-        self.0.with_device(|device| Ok(device.remarks())).unwrap_or_default()
-    }
-
     /// Stops the device, and reports any failure to stop it or its queues. Drop the queues first.
     pub fn close(&self) -> Result<()> {
         self.0.close()

@@ -117,8 +117,7 @@ impl TxQueue {
     }
 
     /// Whether frames wait for the slow reader of a pipe, which is no fault of the device.
-    #[doc(hidden)] // For the command alone, and no promise.
-    pub fn is_held_back(&mut self, pool: &mut Pool) -> Result<bool> {
+    pub(crate) fn is_held_back(&mut self, pool: &mut Pool) -> Result<bool> {
         let is_held_back = self.sender.with_ring(pool, |ring, _| ring.is_held_back());
         is_held_back.map_err(|error| self.running.port.blame(error))
     }

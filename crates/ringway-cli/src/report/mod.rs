@@ -5,7 +5,7 @@ pub mod summary;
 
 use std::time::Duration;
 
-use ringway::{Counters, Port};
+use ringway::{Counters, Port, unstable::replay_progress};
 use serde_json::{Map, Value, json};
 
 /// One port at one moment.
@@ -19,7 +19,7 @@ pub struct PortReport {
 
 impl PortReport {
     pub fn new(port: &Port, counters: Counters) -> Self {
-        Self { name: port.name().into(), counters, progress: port.replay_progress() }
+        Self { name: port.name().into(), counters, progress: replay_progress(port) }
     }
 }
 

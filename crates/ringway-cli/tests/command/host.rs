@@ -1,7 +1,7 @@
 //! `devices`, `doctor`, `bind` and `unbind`, on made-up machines only.
 
 #[path = "../../../ringway-linux/tests/machine/mod.rs"]
-mod machine;
+pub mod machine;
 
 use std::os::unix::fs::MetadataExt;
 

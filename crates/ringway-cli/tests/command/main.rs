@@ -16,6 +16,7 @@ mod routing;
 mod service;
 mod sim;
 mod stopping;
+mod surface;
 mod terminal;
 mod transparent;
 mod usage;

@@ -8,7 +8,7 @@ use core::{mem, time::Duration};
 use ringway_core::{
     BURST, ClosedRx, ClosedTx, Config, Descriptors, Device, DmaHold, Drops, Error, ErrorKind, Link,
     MacAddress, Pool, Receive, Result, Transmit, Window, check_config, check_queues, error,
-    no_closed_ring,
+    link_up, no_closed_ring,
 };
 
 pub struct Port<C: Chip> {
@@ -205,7 +205,7 @@ impl<C: Chip> Device for Port<C> {
             speed = self.chip.speed()?;
             Ok(speed.is_some())
         })?;
-        Ok(speed.map_or(Link::DOWN, Link::up))
+        Ok(speed.map_or(Link::DOWN, link_up))
     }
 
     fn drops(&mut self) -> Result<Drops> {

@@ -1,7 +1,7 @@
 //! The steps on a device that behaves.
 
 use crate::script::{Event::*, *};
-use ringway_core::{Cause, Config, ErrorKind, Link, MacAddress, Space};
+use ringway_core::{Cause, Config, ErrorKind, Link, MacAddress, Space, link_up};
 use std::time::Duration;
 
 const BAR: Space = Space::Bar(0);
@@ -91,7 +91,7 @@ fn a_wait_for_the_link_ends_on_time_and_gives_its_speed() {
         assert_eq!(device.wait_for_link(Duration::from_secs(8)).unwrap(), Link::DOWN);
         for (bits, megabits) in [(0, 10), (1, 100), (2, 1000), (3, 1000)] {
             script.state().registers.insert(STATUS, bits << 6 | 2);
-            assert_eq!(device.wait_for_link(Duration::from_secs(8)).unwrap(), Link::up(megabits));
+            assert_eq!(device.wait_for_link(Duration::from_secs(8)).unwrap(), link_up(megabits));
         }
         assert_eq!(script.state().now - start, Duration::from_secs(8));
     }

@@ -1,7 +1,7 @@
 //! Links that are late, absent or lost, and modules that come and go.
 
 use crate::rig::*;
-use ringway_core::{Config, Link};
+use ringway_core::{Config, Link, link_up};
 use ringway_sim::{CardConfig, Fault, Module, Part};
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ fn a_late_link_is_seen_promptly_and_opening_does_not_wait_for_it() {
     let rig = Rig::of(Part::I82599Sfp, &[Fault::LateLink]);
     let (device, opening) = rig.timed(|| rig.open(&Config::default()));
     let (link, waiting) = rig.timed(|| device.unwrap().wait_for_link(Duration::MAX));
-    assert_eq!(link.unwrap(), Link::up(10_000));
+    assert_eq!(link.unwrap(), link_up(10_000));
     assert!(opening.as_millis() < 200, "{opening:?}");
     assert!((7_900..8_050).contains(&waiting.as_millis()), "{waiting:?}");
 }
@@ -50,7 +50,7 @@ fn each_kind_of_module_links_at_its_speed() {
         for (module, speed) in MODULES {
             let rig = Rig::new(CardConfig { part, module, ..CardConfig::default() });
             let mut port = rig.start(&Config::default()).unwrap();
-            assert_eq!(port.device.link().unwrap(), Link::up(speed), "{module:?} in {part:?}");
+            assert_eq!(port.device.link().unwrap(), link_up(speed), "{module:?} in {part:?}");
             assert_eq!(port.echo(&traffic(9)).unwrap(), traffic(9));
             rig.check_rules(&[]);
         }
@@ -69,7 +69,7 @@ fn an_empty_cage_is_down_whatever_the_mac_says_and_later_modules_are_set_up() {
         for (module, speed) in MODULES {
             rig.model.with_card(|card| card.plug(module));
             let link = port.device.wait_for_link(LINK_TIME).unwrap();
-            assert_eq!(link, Link::up(speed), "{module:?} in {part:?}");
+            assert_eq!(link, link_up(speed), "{module:?} in {part:?}");
             assert_eq!(port.echo(&traffic(9)).unwrap(), traffic(9));
         }
         rig.check_rules(&[]);
@@ -96,6 +96,6 @@ fn only_the_x550_has_the_speeds_between_1g_and_10g() {
         let rig = Rig::of(part, &[]);
         let mut port = rig.start(&Config::default()).unwrap();
         rig.notes().stuck_bits = Some((0x042A4, 0b111 << 27, bits << 27)); // LINKS
-        assert_eq!(port.device.link().unwrap(), Link::up(speed));
+        assert_eq!(port.device.link().unwrap(), link_up(speed));
     }
 }

@@ -6,7 +6,7 @@ use ringway_core::{MacAddress, Result};
 use std::{net::Ipv4Addr, time::Duration};
 
 /// How to set up a [`Nat`](crate::Nat). Start from [`NatConfig::new`] and change fields.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct NatConfig {
     /// Port 0. The hosts of its network are the ones that are translated.

@@ -2,7 +2,7 @@
 
 use super::netlink::{Facts, Losses, Netlink};
 use super::{failure, gone, requests};
-use ringway_core::{Config, ErrorKind, Link, Result, error};
+use ringway_core::{Config, ErrorKind, Link, Result, error, link_up};
 use rustix::io::Errno;
 
 pub struct Interface {
@@ -47,7 +47,7 @@ impl Interface {
     pub fn link(&self) -> Result<Link> {
         let facts = self.now()?;
         let speed = || requests::speed(&self.netlink, &facts.name).unwrap_or(0);
-        Ok(if facts.has_link() { Link::up(speed()) } else { Link::DOWN })
+        Ok(if facts.has_link() { link_up(speed()) } else { Link::DOWN })
     }
 
     pub fn transmit_queues(&self) -> Option<u32> {

@@ -5,7 +5,7 @@ use super::wire::{Filter, Intake, emit};
 use super::{failure, gone, requests, wait_for_link, watch};
 use ringway_core::{
     Batch, Cause, Config, Device, Drops, Error, ErrorKind, Link, MacAddress, Pool, PoolTie,
-    Receive, Result, Stock, Tally, Transmit, check_queue, count_drops, error, max_frame,
+    Receive, Result, Stock, Tally, Transmit, check_queue, count_drops, error, link_up, max_frame,
 };
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{self, Errno};
@@ -141,7 +141,7 @@ impl Device for Tap {
             Err(lost)
                 if lost.kind() == ErrorKind::DeviceGone && requests::has_tap(&self.files[0]) =>
             {
-                Ok(Link::up(0))
+                Ok(link_up(0))
             }
             link => link,
         }

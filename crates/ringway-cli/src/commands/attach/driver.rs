@@ -43,8 +43,9 @@ pub fn run(arguments: &Arguments, lifeline: &mut Lifeline, handover: Handover) -
     let port = context.open(&arguments.port, &config)?;
     if setup["is_first"] == true {
         tap.set_mac(port.mac())?;
-        let remarks =
-            port.remarks().into_iter().map(|it| format!("port 0 ({}): {it}", port.name()));
+        let remarks = ringway::unstable::remarks(&port)
+            .into_iter()
+            .map(|it| format!("port 0 ({}): {it}", port.name()));
         remarks.chain(tap.remark()).for_each(|remark| lifeline.note(&remark));
     }
     let pump = Pump::new(&context, &port, tap)?;

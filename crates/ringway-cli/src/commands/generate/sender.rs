@@ -102,7 +102,7 @@ impl Sender {
             self.stuck_since = None;
             return Ok(false);
         }
-        let is_held_back = tx.is_held_back(&mut self.pool)?;
+        let is_held_back = ringway::unstable::is_held_back(tx, &mut self.pool)?;
         if self.batch.is_empty() {
             if self.wanted > 0 {
                 return Ok(false);

@@ -57,7 +57,7 @@ fn every_length_crosses_in_copy_mode() {
     isolate!();
     veth("mtu 3500");
     let mut station = Station::open("xdp:near", |config| config.mtu = 3500);
-    assert_eq!(station.port.remarks(), ["copy mode on 1 queue"]);
+    assert_eq!(ringway::unstable::remarks(&station.port), ["copy mode on 1 queue"]);
     assert_eq!(state_of("near")["address"], station.port.mac().to_string());
     assert_eq!(station.port.link().unwrap().megabits(), Some(10_000));
     station.check_every_length(&Raw::on("far"));
@@ -70,7 +70,7 @@ fn every_length_crosses_an_interface_without_native_xdp() {
     ip("link add plain link near up type macvlan mode passthru");
     let mut station = Station::open("xdp:plain", |_| {});
     let warning = "VLAN tags may be lost on their way through a macvlan";
-    assert_eq!(station.port.remarks(), ["generic mode on 1 queue", warning]);
+    assert_eq!(ringway::unstable::remarks(&station.port), ["generic mode on 1 queue", warning]);
     station.check_every_length(&Raw::on("far"));
 }
 
@@ -98,7 +98,7 @@ fn every_queue_is_served_and_counted() {
     ip("address add 10.0.0.1/24 dev far");
     ip("neighbor add 10.0.0.2 lladdr 02:00:00:00:00:02 dev far");
     let mut station = Station::open("xdp:near", |it| (it.ring_size, it.interrupts) = (64, true));
-    assert_eq!(station.port.remarks(), ["copy mode on 4 queues"]);
+    assert_eq!(ringway::unstable::remarks(&station.port), ["copy mode on 4 queues"]);
     // The kernel spreads sockets over the queues by a hash.
     let send = |number: u16| {
         let socket = UdpSocket::bind(("10.0.0.1", 2000 + number)).unwrap();

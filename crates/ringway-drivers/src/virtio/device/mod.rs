@@ -12,7 +12,7 @@ use core::{mem, time::Duration};
 use queues::{Queue, RX, TX};
 use ringway_core::{
     Config, Device, Drops, ErrorKind, Link, MacAddress, Pool, Receive, Result, TableHold, Transmit,
-    VirtioTransport, Width, check_config, error,
+    VirtioTransport, Width, check_config, error, link_up,
 };
 
 // The device's configuration (5.1.4).
@@ -161,7 +161,7 @@ impl VirtioNet {
         self.transport.check()?;
         let is_up = !self.features.has(STATUS)
             || self.transport.read_config(CONFIG_STATUS, Width::U16)? & STATUS_LINK_UP != 0;
-        Ok(if is_up { Link::up(0) } else { Link::DOWN })
+        Ok(if is_up { link_up(0) } else { Link::DOWN })
     }
 
     fn apply_filter(&mut self, mac: MacAddress, promiscuous: bool) -> Result<()> {
@@ -206,7 +206,7 @@ impl Device for VirtioNet {
 
     fn wait_for_link(&mut self, timeout: Duration) -> Result<Link> {
         let is_up = poll(&*self.transport, timeout, || Ok(self.read_link()?.is_up()))?;
-        Ok(if is_up { Link::up(0) } else { Link::DOWN })
+        Ok(if is_up { link_up(0) } else { Link::DOWN })
     }
 
     /// A device does not tell: it holds frames back while the ring is empty, or drops them unseen.

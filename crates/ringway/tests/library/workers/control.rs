@@ -139,6 +139,18 @@ fn a_frame_for_no_other_worker_is_dropped_and_one_that_circles_ends_with_the_run
 }
 
 #[test]
+fn functions_chosen_at_run_time_hand_frames_over_too() {
+    let functions =
+        team(2, |_| |note: u32| if note == 7 { out() } else { Verdict::hand_over(1, 7) });
+    let boxed = functions.into_iter().map(|it| Box::new(it) as Box<dyn Function>).collect();
+    let plan = Plan::of(EngineKind::Pool);
+    let mut workers = plan.build(&Context::new().unwrap(), &["sim:gen", "sim"], boxed).unwrap();
+    workers.poll().unwrap();
+    workers.stop().unwrap();
+    assert_eq!(workers.counters()[0].forwarded, 32);
+}
+
+#[test]
 fn a_panic_in_one_worker_stops_all_and_loses_no_count() {
     for kind in KINDS {
         let functions = team(3, |worker| {
