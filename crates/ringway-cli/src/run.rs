@@ -45,6 +45,11 @@ pub trait Job {
 
     fn reports(&self) -> Vec<PortReport>;
 
+    /// Whether a pause would spoil its result, so that links and rates have to wait.
+    fn is_timing(&self) -> bool {
+        false
+    }
+
     /// Lines for standard error that have come up since the last call.
     fn news(&mut self) -> Vec<String> {
         Vec::new()
@@ -184,7 +189,7 @@ fn work(
         if is_interrupted() || left.is_zero() {
             return Ok(());
         }
-        if elapsed - last_link_check >= LINK_INTERVAL {
+        if elapsed - last_link_check >= LINK_INTERVAL && !job.is_timing() {
             last_link_check = elapsed;
             for (index, (port, known)) in job.ports().iter().zip(&mut links).enumerate() {
                 let link = port.link()?;
@@ -193,7 +198,7 @@ fn work(
                 }
             }
         }
-        if elapsed - last_report.0 >= REPORT_INTERVAL {
+        if elapsed - last_report.0 >= REPORT_INTERVAL && !job.is_timing() {
             let reports = job.reports();
             status.show(&live::lines(elapsed, elapsed - last_report.0, &last_report.1, &reports));
             last_report = (elapsed, reports);

@@ -1,6 +1,8 @@
 //! RFC 2544's throughput and latency tests.
 
 mod frames;
+#[cfg(test)]
+mod fuzz;
 mod outcome;
 mod plan;
 mod report;
@@ -137,7 +139,7 @@ impl Arguments {
             directions: if self.both_ways { 2 } else { 1 },
             sizes: self.size.iter().map(|&size| size.into()).collect(),
             flows: self.flows,
-            megabits: speeds.into_iter().flatten().filter(|&speed| speed > 0).min(),
+            megabits: speeds.into_iter().flatten().min(),
             rate: self.rate,
             loss: self.loss,
             resolution: self.resolution,
@@ -179,6 +181,10 @@ impl Job for Measure {
             PortReport::new(port, counters)
         };
         self.ports().iter().map(report).collect()
+    }
+
+    fn is_timing(&self) -> bool {
+        self.series.is_sending()
     }
 
     fn news(&mut self) -> Vec<String> {

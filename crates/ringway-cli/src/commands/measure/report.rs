@@ -16,6 +16,8 @@ use crate::{
 const WAYS: [&str; 2] = ["A>B", "B>A"];
 const TIMESTAMPS: &str = "Latency is in microseconds, from when a frame was due until this program \
     read it.\nThese are software timestamps, which include the tester's own delays.";
+const AT_LINE_RATE: &str = "a full link never catches up, so each pause of the tester delays all \
+    later frames; for the device's latency, give a lower --rate";
 
 type Count = fn(&Counts) -> u64;
 
@@ -58,6 +60,14 @@ fn reason(trial: &Outcome) -> String {
             let bunched = grouped(trial.total(|counts| counts.bunched));
             format!("the tester fell behind and sent {bunched} in bursts")
         }
+    }
+}
+
+/// What to do about a trial that the tester spoiled.
+fn remedy(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Missed => "try a larger --ring-size, and an idle core with --cores",
+        _ => "try an idle core with --cores",
     }
 }
 
@@ -120,12 +130,16 @@ fn notes(plan: &Plan, size: &Size) -> Vec<String> {
         let rate = grouped(trial.rate);
         if limit(plan, size) == "tester" {
             notes.push(format!("the device may do more: at {rate} pps {}", reason(trial)));
+            notes.push(remedy(trial.verdict).into());
             let lost = size.trials.iter().filter(|trial| trial.verdict == Verdict::Lost);
             let lowest = lost.map(|trial| trial.rate).min();
             notes.extend(lowest.map(|rate| format!("the device failed at {} pps", grouped(rate))));
         } else if size.passed().is_none() {
             notes.push(format!("no rate passed: at {rate} pps it {}", fate(trial)));
         }
+    }
+    if limit(plan, size) == "line" {
+        notes.push(AT_LINE_RATE.into());
     }
     let is_odd = |trial: &&Outcome| ODDITIES.iter().any(|(_, count)| trial.total(count) > 0);
     let odd = size.passed().filter(is_odd);

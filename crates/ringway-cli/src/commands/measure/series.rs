@@ -84,6 +84,10 @@ impl Series {
         })
     }
 
+    pub fn is_sending(&self) -> bool {
+        self.running.as_ref().is_some_and(|(_, trial)| trial.is_sending())
+    }
+
     /// Does what is due, and returns whether every search has ended.
     pub fn poll(&mut self, rig: &mut impl Rig) -> Result<bool> {
         let Some((index, trial)) = &mut self.running else {

@@ -156,7 +156,8 @@ fn the_capacity_is_found_with_and_without_loss_and_both_ways() {
 
 #[test]
 fn a_fast_device_gets_the_highest_rate_and_its_delay() {
-    let (size, _) = assert_finds(plan(), device(100_000), 14_880.0, "line");
+    let (size, text) = assert_finds(plan(), device(100_000), 14_880.0, "line");
+    assert!(text.contains("give a lower --rate"));
     for percentile in ["min", "p50", "max"] {
         // Its delay and service, and up to a step each to send and to receive.
         let nanos = size["latency_ns"][0][percentile].as_u64().unwrap();
@@ -173,7 +174,8 @@ fn a_slow_tester_takes_the_blame() {
     let sender = Model { step: Duration::from_micros(200), batch: 1, ..device(100_000) };
     assert!(assert_finds(plan(), sender, 5000.0, "tester").1.contains("could send only"));
     let receiver = Model { receive_gap: Duration::from_micros(200), ..device(100_000) };
-    assert!(assert_finds(plan(), receiver, 5000.0, "tester").1.contains("own ports dropped"));
+    let (_, text) = assert_finds(plan(), receiver, 5000.0, "tester");
+    assert!(text.contains("own ports dropped") && text.contains("--ring-size"));
     let both = Model { receive_gap: Duration::from_micros(200), ..device(10_000) };
     assert!(assert_finds(plan(), both, 5000.0, "tester").1.contains("failed at 14,880 pps"));
 }
@@ -218,6 +220,32 @@ fn frames_that_outlast_the_settling_are_lost_and_then_late() {
     let count = |trial: usize, name: &str| size["trials"][trial]["directions"][0][name].as_u64();
     assert!(count(0, "lost") > Some(0));
     assert_eq!(count(0, "lost"), count(1, "late"));
+}
+
+#[test]
+fn each_frame_leaves_when_it_is_due_and_only_then_is_the_tester_left_alone() {
+    let mut series = Series::new(Plan { rate: units::rate("10pps").ok(), ..plan() }).unwrap();
+    let (mut model, mut started, mut departures) = (device(100_000), None, Vec::new());
+    loop {
+        let (was_sending, served) = (series.is_sending(), model.served);
+        if series.poll(&mut model).unwrap() {
+            break;
+        }
+        if was_sending {
+            let elapsed = model.now - *started.get_or_insert(model.now);
+            departures.extend((served..model.served).map(|_| (elapsed + model.step).as_millis()));
+        }
+        model.now += model.step;
+    }
+    assert_eq!(departures, [0, 100, 200, 300, 400]);
+}
+
+#[test]
+fn hostile_frames_never_pass_for_intact_ones() {
+    let mut random = fastrand::Rng::with_seed(2544);
+    for length in 0..400 {
+        super::fuzz::check(&(0..length).map(|_| random.u8(..)).collect::<Vec<_>>());
+    }
 }
 
 #[test]

@@ -12,10 +12,7 @@ use super::{
     rig::Rig,
     tally::Tally,
 };
-use crate::{
-    commands::generate::{pacer::Pacer, traffic::Traffic},
-    units::Rate,
-};
+use crate::commands::generate::traffic::Traffic;
 
 const LEARNING_INTERVAL: Duration = Duration::from_millis(10);
 const SHORTEST_LEARNING: Duration = Duration::from_millis(100);
@@ -36,7 +33,6 @@ enum Phase {
 struct Stream {
     tag: Tag,
     traffic: Traffic,
-    pacer: Pacer,
     staged: u64,
     /// How far it was behind at the last look, beyond what is usual.
     backlog: u64,
@@ -62,7 +58,6 @@ impl Trial {
             Stream {
                 tag,
                 traffic: Traffic::new(&plan.paths[side], size, plan.flows, &tag.bytes()),
-                pacer: Pacer::new(Rate::Frames(1000 * rate)),
                 staged: 0,
                 backlog: 0,
                 is_through: false,
@@ -78,6 +73,10 @@ impl Trial {
     /// For how long it has been waiting for a learning frame, if it is.
     pub fn waited(&self, rig: &impl Rig) -> Option<Duration> {
         matches!(self.phase, Phase::Learning { .. }).then(|| rig.now() - self.start)
+    }
+
+    pub fn is_sending(&self) -> bool {
+        matches!(self.phase, Phase::Sending)
     }
 
     /// Does what is due, and returns the outcome once there is one.
@@ -174,7 +173,8 @@ impl Trial {
     fn send(&mut self, plan: &Plan, rig: &mut impl Rig) -> Result<()> {
         let elapsed = rig.now() - self.start;
         let is_in_time = elapsed <= plan.trial + plan.trial / OVERRUN;
-        let due = ((elapsed.as_secs_f64() * self.rate as f64) as u64).min(self.planned);
+        // The first frame is due at the start.
+        let due = (1 + (elapsed.as_secs_f64() * self.rate as f64) as u64).min(self.planned);
         let usual = USUAL_BATCH.max(self.rate / SHORTEST_BURSTS_PER_SECOND);
         let streams = &mut self.streams[..plan.directions];
         for (side, stream) in streams.iter_mut().enumerate().filter(|_| is_in_time) {
@@ -184,11 +184,7 @@ impl Trial {
             let head = if stream.backlog == 0 && backlog > 0 { usual } else { 0 };
             counts.bunched += head + backlog.saturating_sub(stream.backlog);
             stream.backlog = backlog;
-            while stream.staged < self.planned
-                && stream.pacer.delay(elapsed).is_zero()
-                && rig.stage(side, &mut stream.traffic)?
-            {
-                stream.pacer.spend(self.size);
+            while stream.staged < due && rig.stage(side, &mut stream.traffic)? {
                 stream.staged += 1;
             }
             counts.sent += rig.send(side)? as u64;
