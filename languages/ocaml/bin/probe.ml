@@ -1,4 +1,4 @@
-(* Runs the driver's own register accessors for docs/register-accesses.md. *)
+(* Runs the driver's own register accessors for docs/conformance.md. *)
 
 module Card = Ringway__Card
 module Pci = Ringway__Pci

@@ -1,4 +1,4 @@
-// Runs the driver's register accessors for docs/register-accesses.md.
+// Runs the driver's register accessors for docs/conformance.md.
 import { writeSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { Registers } from "../src/ixgbe/registers.js";

@@ -10,6 +10,7 @@ mod harness;
 mod host;
 mod kernel;
 mod links;
+mod manual;
 mod measure;
 mod nat;
 mod routing;

@@ -1,4 +1,4 @@
-// Runs the driver's register accessors on a file, for `ringway conform --accesses`. See docs/register-accesses.md.
+// Runs the driver's register accessors on a file, for `ringway conform --accesses`. See docs/conformance.md.
 using System.ComponentModel;
 using Ringway.Ixgbe;
 using Ringway.Native;
