@@ -74,7 +74,7 @@ test-units: out/tests.stamp
 	$(TESTS) cold
 
 test-install: pack
-	tests/install "$$(../../tools/ringway)"
+	tests/install
 
 fuzz: out/tests.stamp
 	$(TESTS) fuzz --seconds $(FUZZ_SECONDS)

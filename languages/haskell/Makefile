@@ -65,7 +65,7 @@ out/example: out/setup ringway.cabal README.md test/install $(LIBRARY)
 	$(INSIDE) test/install $@ $(UNLINKED)
 
 test-example: out/example out/generate
-	RINGWAY=$$(../../tools/ringway) test/run-example
+	test/run-example
 
 fuzz: $(SPEC)
 	@$(TOOLCHAIN)
