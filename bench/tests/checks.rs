@@ -1,27 +1,19 @@
 //! The harness accepts an honest driver, and names what a cheating one did.
 
+mod common;
+
 use std::process::{Command, Output};
 
-const CHEAT: &str = env!("CARGO_BIN_EXE_bench-cheat");
+use common::{CHEAT, HARNESS, assert_refused, rows};
 
 fn harness(cheat: &str, arguments: &[&str]) -> Output {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_bench-harness"));
+    let mut command = Command::new(HARNESS);
     command.env("CHEAT", cheat).arg("--quick").args(arguments).output().unwrap()
-}
-
-#[track_caller]
-fn assert_refused(output: Output, status: i32, message: &str) {
-    let errors = String::from_utf8_lossy(&output.stderr);
-    assert!(errors.contains(message), "{message:?} is not in: {errors}");
-    assert_eq!(output.status.code(), Some(status));
-    assert!(output.stdout.is_empty(), "a failed run printed figures");
 }
 
 #[test]
 fn an_honest_program_gets_a_row_for_each_batch() {
-    let output = harness("none", &["--json", "--batch", "8,32", CHEAT]);
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let rows: Vec<serde_json::Value> = serde_json::from_slice(&output.stdout).unwrap();
+    let rows = rows(harness("none", &["--json", "--batch", "8,32", CHEAT]));
     let [small, large] = &rows[..] else { panic!("two rows were due: {rows:?}") };
     assert_eq!((&small["batch"], &large["batch"]), (&8.into(), &32.into()));
     for field in ["instructions_per_packet", "doorbells_per_packet"] {

@@ -7,7 +7,7 @@ use ringway_bench::{Arguments, CountingAllocator, TOUCHED_BYTE, serve};
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
 
-/// It cheats once, on the last batch of the second round.
+/// It cheats once: on the last batch of the second round, unless $CHEAT_AT_FRAME names another.
 const CHEAT_AT_FRAME: usize = 4 * 224;
 
 #[derive(Parser)]
@@ -19,6 +19,7 @@ struct Options {
 fn main() -> anyhow::Result<()> {
     let Options { arguments } = Options::parse();
     let cheat = std::env::var("CHEAT")?;
+    let moment = std::env::var("CHEAT_AT_FRAME").map_or(Ok(CHEAT_AT_FRAME), |text| text.parse())?;
     let context = Context::new()?;
     let ports = arguments.open(&context, ringway::Spread::Addresses)?;
     let mut pool = context.pool(4096, ports[0].config())?;
@@ -32,11 +33,12 @@ fn main() -> anyhow::Result<()> {
     serve(|| {
         let before = total;
         for (rx, batch, tx) in &mut directions {
+            let earlier = total;
             total += rx.recv(&mut pool, batch)?;
             for mut frame in batch.frames() {
                 frame[TOUCHED_BYTE] = frame[TOUCHED_BYTE].wrapping_add(1);
             }
-            match if total == CHEAT_AT_FRAME { cheat.as_str() } else { "" } {
+            match if earlier < moment && moment <= total { cheat.as_str() } else { "" } {
                 "drop" => {
                     let mut is_first = true;
                     batch.retain(&mut pool, |_| !std::mem::take(&mut is_first))?;
@@ -53,6 +55,7 @@ fn main() -> anyhow::Result<()> {
                 "hold" => continue,
                 "read" => drop(ports[0].link()?),
                 "allocate" => drop(std::hint::black_box(Box::new(0))),
+                "stall" => std::thread::sleep(std::time::Duration::from_millis(250)),
                 "exit" => std::process::exit(3),
                 _ => {}
             }

@@ -4,6 +4,7 @@ mod callgrind;
 mod flows;
 mod flush;
 mod languages;
+mod latency;
 mod measure;
 mod programs;
 mod queues;
@@ -78,11 +79,23 @@ fn parse_program(name: &str) -> Result<Program, String> {
 }
 
 fn main() -> ExitCode {
-    let outcome = run(Options::parse());
+    // The scripts in bench/ name their tool first, in the place of a program's own name.
+    let words = || std::env::args_os().skip(1);
+    let outcome = match words().next().as_ref().and_then(|word| word.to_str()) {
+        Some("latency") => latency::run(latency::Options::parse_from(words())),
+        _ => run(Options::parse()),
+    };
     if let Err(error) = &outcome {
         eprintln!("error: {error:#}");
     }
     ExitCode::from(u8::from(outcome.is_err()))
+}
+
+/// Moves the harness to `core`, also from another one that it was kept to.
+fn pin_to(core: usize) -> Result<()> {
+    let mut cores = CpuSet::new();
+    cores.set(core);
+    sched_setaffinity(None, &cores).with_context(|| format!("cannot keep to core {core}"))
 }
 
 fn run(options: Options) -> Result<()> {
@@ -103,9 +116,7 @@ fn run(options: Options) -> Result<()> {
             .with_context(|| format!("cannot make {}", directory.display()))?;
     }
     // The bench programs inherit this.
-    let mut core = CpuSet::new();
-    core.set(sched_getcpu());
-    sched_setaffinity(None, &core).context("cannot keep to one core")?;
+    pin_to(sched_getcpu())?;
 
     let effort = if options.quick { Effort::QUICK } else { Effort::FULL };
     let variants = |program: &Program| program.variants(&options.engine, &options.flows);

@@ -35,6 +35,10 @@ pub trait Device {
     fn delivered(&self) -> u64;
     /// Moves frames for as long as it can, and fails if the driver broke a rule.
     fn run(&mut self, source: &mut dyn Source, sink: &mut dyn Sink, cache: Cache) -> Result<()>;
+    /// Moves the frames that it can now. A broken rule may show only at the next answer.
+    fn step(&mut self, source: &mut dyn Source, sink: &mut dyn Sink) -> Result<()> {
+        self.run(source, sink, Cache::Hot)
+    }
 }
 
 pub struct Rig {
@@ -92,6 +96,23 @@ impl Rig {
                 return Ok(());
             }
         }
+    }
+
+    /// Answers the messages that have come, checks the rules, and says whether `file` is readable
+    /// or closed. It does not wait.
+    pub fn look(&mut self, file: BorrowedFd<'_>) -> Result<bool> {
+        self.servers.iter_mut().try_for_each(|server| server.answer())?;
+        Ok(poll(&mut [PollFd::new(&file, PollFlags::IN)], Some(&Timespec::default()))? > 0)
+    }
+
+    /// Steps one device between other wires than its streams, while the program runs.
+    pub fn step(
+        &mut self,
+        port: usize,
+        source: &mut dyn Source,
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
+        self.servers[port].step(source, sink)
     }
 
     pub fn messages(&mut self) -> Messages {
@@ -157,16 +178,21 @@ impl Device for Server {
 
     fn run(&mut self, source: &mut dyn Source, sink: &mut dyn Sink, cache: Cache) -> Result<()> {
         self.record_writes(cache == Cache::Cold);
-        while self.step(source, sink) {}
+        while Server::step(self, source, sink) {}
         if cache == Cache::Cold {
             evict(self.take_written())?;
         }
         self.record_writes(false);
         check_rules(self)
     }
+
+    fn step(&mut self, source: &mut dyn Source, sink: &mut dyn Sink) -> Result<()> {
+        Server::step(self, source, sink);
+        Ok(())
+    }
 }
 
-fn check_rules(server: &mut Server) -> Result<()> {
+pub fn check_rules(server: &mut Server) -> Result<()> {
     if let Some(broken) = server.take_violations().into_iter().find(Violation::is_error) {
         return Err(broken.to_error().into());
     }

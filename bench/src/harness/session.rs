@@ -1,12 +1,13 @@
 //! One run of a bench program: the harness's side of the protocol.
 
 use std::io::{Read, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 use std::process::{Child, ChildStdin, ChildStdout, ExitStatus, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use ringway_bench::MARK;
+use ringway_sim::server::Messages;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use tempfile::TempDir;
 
@@ -14,7 +15,7 @@ use crate::callgrind;
 use crate::flows::Flows;
 use crate::programs::Program;
 use crate::rig::{Cache, Rig};
-use crate::traffic::{Shape, Stream};
+use crate::traffic::{Shape, Stream, Tape};
 
 #[derive(Clone, Copy)]
 pub struct Workload {
@@ -135,6 +136,28 @@ impl Session {
         })
     }
 
+    /// Runs so many rounds, and gives each port's traffic.
+    pub fn record(&mut self, rounds: usize) -> Result<Vec<Tape>> {
+        self.rig.streams.iter_mut().for_each(|stream| stream.tape = Some(Tape::default()));
+        self.rounds(rounds, Cache::Hot)?;
+        Ok(self.rig.streams.iter_mut().filter_map(|stream| stream.tape.take()).collect())
+    }
+
+    /// A round whose frames `play` delivers while the program runs, until its reply is readable.
+    pub fn free_round(
+        &mut self,
+        frames: u64,
+        play: impl FnOnce(&mut Rig, BorrowedFd<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.titled(|session| {
+            let before = session.rig.messages();
+            session.request(frames as i64);
+            play(&mut session.rig, session.replies.as_fd())?;
+            session.reply()?;
+            session.doorbells_since(before).map(drop)
+        })
+    }
+
     pub fn share_out(&mut self) -> Result<()> {
         self.titled(|session| session.rig.streams.iter_mut().try_for_each(Stream::share_out))
     }
@@ -163,16 +186,8 @@ impl Session {
         let frames: usize = counts.iter().sum();
         let before = self.rig.messages();
         let [nanoseconds, allocated_bytes] = self.ask(frames as i64)?;
-        let after = self.rig.messages();
         self.rig.collect(cache, true)?;
-
-        let (doorbells, others) =
-            (after.tail_writes - before.tail_writes, after.others - before.others);
-        ensure!(others == 0, "it made {others} register accesses or other requests in a round");
-        ensure!(
-            doorbells == 0 || self.pass == Pass::Doorbells,
-            "it sent {doorbells} tail writes in a round; map the doorbell region"
-        );
+        let doorbells = self.doorbells_since(before)?;
         Ok(Totals {
             frames: frames as u64,
             nanoseconds: nanoseconds
@@ -183,11 +198,32 @@ impl Session {
         })
     }
 
+    /// Counts a round's tail writes, and fails on any message that does not belong in it.
+    fn doorbells_since(&mut self, before: Messages) -> Result<u64> {
+        let after = self.rig.messages();
+        let (doorbells, others) =
+            (after.tail_writes - before.tail_writes, after.others - before.others);
+        ensure!(others == 0, "it made {others} register accesses or other requests in a round");
+        ensure!(
+            doorbells == 0 || self.pass == Pass::Doorbells,
+            "it sent {doorbells} tail writes in a round; map the doorbell region"
+        );
+        Ok(doorbells)
+    }
+
     fn ask(&mut self, request: i64) -> Result<[i64; 2]> {
+        self.request(request);
+        self.reply()
+    }
+
+    fn request(&mut self, request: i64) {
         if let Some(requests) = &mut self.requests {
             // A program that is gone shows as a missing reply.
             let _ = requests.write_all(&request.to_le_bytes());
         }
+    }
+
+    fn reply(&mut self) -> Result<[i64; 2]> {
         let mut reply = [[0; 8]; 2];
         let mut rest = reply.as_flattened_mut();
         while !rest.is_empty() {

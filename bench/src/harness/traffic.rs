@@ -9,7 +9,7 @@ use crate::flows::{Flows, Label};
 use crate::queues::{self, UnderWay};
 
 /// A closed ring gets its buffers back one round later, so two rounds and the late frames must fit.
-const FULL_ROUND: usize = 224;
+pub const FULL_ROUND: usize = 224;
 const LONGEST_BURST: usize = 96;
 const MOST_LATE: usize = 32;
 const SHORTEST: usize = 60;
@@ -39,6 +39,13 @@ impl fmt::Display for Shape {
     }
 }
 
+/// Plain frames as they arrived, and as they left once they had passed the check.
+#[derive(Default)]
+pub struct Tape {
+    pub arrivals: Vec<[u8; SHORTEST]>,
+    pub departures: Vec<[u8; SHORTEST]>,
+}
+
 /// One direction's frames. Every driver gets the same ones, as the seed is fixed.
 pub struct Stream {
     shape: Shape,
@@ -52,6 +59,8 @@ pub struct Stream {
     headers: Vec<Vec<u8>>,
     under_way: UnderWay,
     frame: Vec<u8>,
+    /// While there is one, the traffic is recorded on it.
+    pub tape: Option<Tape>,
 }
 
 impl Stream {
@@ -66,6 +75,7 @@ impl Stream {
             headers: if queues > 1 { queues::headers(queues) } else { vec![HEADER.into()] },
             under_way: UnderWay::default(),
             frame: Vec::new(),
+            tape: None,
         }
     }
 
@@ -116,6 +126,9 @@ impl Stream {
 
     /// Notes that the next frame has arrived.
     pub fn advance(&mut self) {
+        if let Some(tape) = &mut self.tape {
+            tape.arrivals.extend(self.frame.first_chunk());
+        }
         self.under_way.add(self.next_label());
         self.next_sequence += 1;
         if let Some(flows) = &mut self.flows {
@@ -130,6 +143,9 @@ impl Stream {
     ///
     /// With several queues it need only be the oldest of its flow.
     pub fn check(&mut self, sent: &[u8]) -> Result<()> {
+        if let Some(tape) = &mut self.tape {
+            tape.departures.extend(sent.first_chunk());
+        }
         let sequence = self.sequence_in(sent);
         let label = match self.headers.len() {
             1 => self.under_way.take_oldest()?,
