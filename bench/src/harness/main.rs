@@ -11,6 +11,7 @@ mod queues;
 mod report;
 mod rig;
 mod session;
+mod soak;
 mod traffic;
 mod vhost;
 
@@ -83,6 +84,7 @@ fn main() -> ExitCode {
     let words = || std::env::args_os().skip(1);
     let outcome = match words().next().as_ref().and_then(|word| word.to_str()) {
         Some("latency") => latency::run(latency::Options::parse_from(words())),
+        Some("soak") => soak::run(soak::Options::parse_from(words())),
         _ => run(Options::parse()),
     };
     if let Err(error) = &outcome {

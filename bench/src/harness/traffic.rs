@@ -12,11 +12,11 @@ use crate::queues::{self, UnderWay};
 pub const FULL_ROUND: usize = 224;
 const LONGEST_BURST: usize = 96;
 const MOST_LATE: usize = 32;
-const SHORTEST: usize = 60;
-const LONGEST: usize = 1514;
+pub const SHORTEST: usize = 60;
+pub const LONGEST: usize = 1514;
 
 /// Two local addresses, and the EtherType for experiments.
-const HEADER: [u8; 14] = [2, 0, 0, 0, 0, 1, 2, 0, 0, 0, 0, 2, 0x88, 0xb5];
+pub const HEADER: [u8; 14] = [2, 0, 0, 0, 0, 1, 2, 0, 0, 0, 0, 2, 0x88, 0xb5];
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]

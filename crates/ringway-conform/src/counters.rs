@@ -104,7 +104,7 @@ impl Rig<'_> {
 }
 
 /// The last JSON object that starts a line and has ports.
-fn last_report(text: &str) -> Option<Value> {
+pub fn last_report(text: &str) -> Option<Value> {
     let line_starts = text.rmatch_indices('\n').map(|(at, _)| at + 1).chain([0]);
     let candidates = line_starts.map(|at| &text[at..]).filter(|rest| rest.starts_with('{'));
     candidates

@@ -44,9 +44,17 @@ impl Family {
         Ok((Self { group, members: vec![group] }, child))
     }
 
+    pub fn living(&self) -> Vec<Pid> {
+        self.entries().iter().map(|entry| entry.pid).collect()
+    }
+
+    fn entries(&self) -> Vec<Entry> {
+        below(|child| child.group == self.group || self.members.contains(&child.pid))
+    }
+
     /// Signals each member once, and gives them.
     pub fn signal(&mut self, signal: Signal) -> Vec<Pid> {
-        let all = below(|child| child.group == self.group || self.members.contains(&child.pid));
+        let all = self.entries();
         // A signal to the group also reaches a child that is being forked. A process that has
         // ended meanwhile makes these fail, which is as good.
         if all.iter().any(|entry| entry.group == self.group) {

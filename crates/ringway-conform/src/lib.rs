@@ -16,6 +16,8 @@ mod scenarios;
 mod traffic;
 mod verdict;
 
+pub use counters::last_report;
+pub use process::{Exit, Process};
 pub use scenarios::{SCENARIOS, Scenario};
 pub use verdict::{Failure, Outcome, Report, Requirement};
 

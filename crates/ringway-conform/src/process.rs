@@ -11,7 +11,9 @@ use std::{fmt, io};
 /// How the driver ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
+    /// It exited with this status.
     Status(i32),
+    /// The signal with this number killed it.
     Signal(i32),
 }
 
@@ -50,7 +52,9 @@ impl fmt::Display for Exit {
 
 /// A command in a process group of its own. Dropping it kills whatever it has started.
 pub struct Process {
+    /// The end of its standard output. Whoever waits for the command must read both streams.
     pub stdout: Stream,
+    /// The end of its standard error.
     pub stderr: Stream,
     leader: Pid,
     /// `None` once killed.
@@ -62,6 +66,7 @@ pub struct Process {
 }
 
 impl Process {
+    /// Starts it with no standard input. It is killed if this thread ends.
     pub fn start(command: &mut Command) -> io::Result<Self> {
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
         let die_with_us = || Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?);
@@ -76,6 +81,11 @@ impl Process {
             wrapped: None,
             worst_wrapped_status: 0,
         })
+    }
+
+    /// The command and all below it.
+    pub fn members(&self) -> Vec<Pid> {
+        self.family.iter().flat_map(Family::living).collect()
     }
 
     /// Sends SIGINT to the command and all below it, as Ctrl-C does.
@@ -107,6 +117,7 @@ impl Process {
         wrapped.is_empty().then_some(Exit::Status(self.worst_wrapped_status))
     }
 
+    /// Kills the command and all that it has started.
     pub fn kill(&mut self) {
         self.family = None;
     }
