@@ -1,6 +1,7 @@
 // DPDK's bench program for ixgbe. docs/benchmark.md gives the protocol.
 
 #include <sched.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <rte_eal.h>
@@ -9,7 +10,11 @@
 #include "cards.h"
 #include "fail.h"
 #include "rounds.h"
+#include "setup.h"
 #include "sysfs.h"
+#ifdef WITH_FUNCTION
+#include "functions/functions.h"
+#endif
 
 // The vector path receives this many descriptors at a time, and nothing if asked for fewer.
 enum { VECTOR_WIDTH = 4 };
@@ -34,6 +39,12 @@ static void start_dpdk(int cpu, bool vector) {
 }
 
 int main(int argc, char **argv) {
+#ifdef WITH_FUNCTION
+    if (argc < 3 || !choose_function(argv[1], strtoul(argv[2], NULL, 10)))
+        FAIL("usage: bench-function NAME FLOWS, and then as for bench");
+    argc -= 2;
+    argv += 2;
+#endif
     int batch = argc == 5 ? parse_batch(argv + 3) : 0;
     if (!batch)
         FAIL("usage: bench vfio-user:SOCKET vfio-user:SOCKET --batch 1..256");

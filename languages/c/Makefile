@@ -34,7 +34,7 @@ $(OUT)/libringway.a: $(call objects,$(LIBRARY))
 
 $(OUT)/forward: $(call objects,programs/forward programs/lane) $(RUNNER)
 $(OUT)/generate: $(call objects,programs/generate) $(RUNNER)
-$(OUT)/bench: $(call objects,programs/bench programs/lane) $(RUNNER)
+$(OUT)/bench: $(call objects,programs/allocations programs/bench programs/lane) $(RUNNER)
 $(OUT)/probe: $(call objects,programs/probe $(LIBRARY))
 $(OUT)/safety: $(call objects,programs/safety) $(OUT)/libringway.a
 $(OUT)/tests: $(call objects,tests/test $(wildcard tests/test_*.c)) $(ON_FAKES)

@@ -17,7 +17,7 @@ export PYTHONPYCACHEPREFIX = $(CURDIR)/out/cache/bytecode
 PROGRAMS = $(addprefix out/,forward generate bench probe)
 SOURCES := $(shell find src programs -name __pycache__ -prune -o -print)
 
-.PHONY: all test test-units safety fuzz lint format wheel version clean
+.PHONY: all test test-units metered safety fuzz lint format wheel version clean
 all: $(PROGRAMS) out/lib
 	@[ out/venv -ef $(VENV) ] || ln -sfn $(VENV) out/venv
 
@@ -34,6 +34,15 @@ $(HAS_NUMPY) $(HAS_TOOLS): $(VENV)/is-made
 
 $(PROGRAMS) out/safety: programs/launcher
 	install -D $< $@
+
+metered: all out/bench-metered out/allocations.so
+
+out/bench-metered: programs/bench-metered
+	install -D $< $@
+
+out/allocations.so: ../c/programs/allocations.c ../c/programs/allocations.h
+	@mkdir -p out
+	$(CC) -O2 -fPIC -shared -o $@ $<
 
 out/lib: $(SOURCES) $(HAS_NUMPY)
 	rm -rf $@ && mkdir -p $@ && cp -r src/ringway programs/*.py $@

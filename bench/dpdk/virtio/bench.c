@@ -10,6 +10,7 @@
 
 #include "../fail.h"
 #include "../rounds.h"
+#include "../setup.h"
 #include "../sysfs.h"
 
 enum { PORTS = 2 };

@@ -9,6 +9,7 @@ use super::{Headers, Script, Setup};
 struct MacLookup(Box<[[u8; 6]]>);
 
 impl Function for MacLookup {
+    #[inline]
     fn process(&mut self, input: PortId, mut frame: Frame<'_>, _: Time) -> Verdict {
         if let Some(addresses @ &mut [.., a, b, c, d]) = frame.first_chunk_mut::<12>()
             && let Some(destination) = self.0.get(u32::from_be_bytes([a, b, c, d]) as usize)
@@ -23,6 +24,7 @@ impl Function for MacLookup {
         PortId::new(input.index() ^ 1).into()
     }
 
+    #[inline]
     fn needs_time(&self) -> bool {
         false
     }
@@ -32,6 +34,7 @@ fn destination_for(station: usize) -> MacAddress {
     Headers::station(2, station.wrapping_mul(7919))
 }
 
+/// The rows `mac-lookup` and `dpdk-mac-lookup`.
 #[derive(Default)]
 pub struct Row;
 

@@ -10,6 +10,7 @@ const DESTINATION: MacAddress = MacAddress::new([2, 1, 2, 3, 4, 5]);
 struct MacWrite;
 
 impl Function for MacWrite {
+    #[inline]
     fn process(&mut self, input: PortId, mut frame: Frame<'_>, _: Time) -> Verdict {
         let Some(destination) = frame.first_chunk_mut() else {
             return Verdict::drop(Cause::Filtered);
@@ -22,11 +23,13 @@ impl Function for MacWrite {
         PortId::new(input.index() ^ 1).into()
     }
 
+    #[inline]
     fn needs_time(&self) -> bool {
         false
     }
 }
 
+/// The rows `mac-write` and `dpdk-mac-write`.
 #[derive(Default)]
 pub struct Row;
 

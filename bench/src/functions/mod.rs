@@ -17,6 +17,10 @@ use anyhow::Result;
 use ringway::{Context, EngineConfig, Function, MacAddress, Port, Spread};
 
 pub use headers::Headers;
+pub use {
+    mac_lookup::Row as MacLookup, mac_write::Row as MacWrite, noop::Row as Noop,
+    police::Row as Police,
+};
 
 use crate::{allocations, serve_functions};
 
@@ -59,7 +63,7 @@ impl fmt::Display for Kind {
 }
 
 /// How a function is set up for its row.
-trait Setup: Script + Default + 'static {
+pub trait Setup: Script + Default + 'static {
     /// A function for each of `workers`, with tables for `capacity` flows in all. Traffic has nine tenths of that.
     fn functions(capacity: usize, workers: usize) -> Result<Vec<impl Function>>;
 }

@@ -8,6 +8,7 @@ use super::{Headers, Script, Setup};
 struct Noop;
 
 impl Function for Noop {
+    #[inline]
     fn process(&mut self, input: PortId, _: Frame<'_>, _: Time) -> Verdict {
         Verdict::send(PortId::new(input.index() ^ 1))
     }
@@ -16,11 +17,13 @@ impl Function for Noop {
         PortId::new(input.index() ^ 1).into()
     }
 
+    #[inline]
     fn needs_time(&self) -> bool {
         false
     }
 }
 
+/// The rows `noop` and `dpdk-noop`.
 #[derive(Default)]
 pub struct Row;
 

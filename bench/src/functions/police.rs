@@ -5,6 +5,7 @@ use ringway::{Function, Police, PoliceConfig, Spread};
 
 use super::{Headers, SEED, Script, Setup};
 
+/// The rows `police` and `dpdk-police`.
 #[derive(Default)]
 pub struct Row;
 

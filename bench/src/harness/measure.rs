@@ -1,13 +1,13 @@
-//! The three passes that make a row: instructions, doorbells and time.
+//! The passes that make a row: time, doorbells, instructions and, for Python, allocation.
 
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::callgrind;
+use crate::callgrind::{self, Counts};
 use crate::languages::MayAllocate;
 use crate::programs::Program;
-use crate::report::{Row, Speedups, compare_with_dpdk, rounded};
+use crate::report::{Executed, Row, Speedups, compare_with_dpdk, rounded};
 use crate::rig::Cache;
 use crate::session::{Pass, Session, Totals, Workload};
 use crate::traffic::Shape;
@@ -52,11 +52,22 @@ struct Blocks {
 
 impl Plan<'_> {
     pub fn measure(&self, programs: &[Program]) -> Result<Vec<Row>> {
-        let timings = programs.iter().zip(self.time(programs)?);
+        let programs = Vec::from_iter(programs.iter().filter(|it| self.suits(it)).cloned());
+        let timings = programs.iter().zip(self.time(&programs)?);
         let mut rows: Vec<_> =
             timings.map(|(program, timing)| self.row(program, timing)).collect::<Result<_>>()?;
         compare_with_dpdk(&mut rows);
         Ok(rows)
+    }
+
+    fn suits(&self, program: &Program) -> bool {
+        let Workload { traffic, batch, .. } = self.workload;
+        let Some(reason) = program.obstacle(traffic, batch) else { return true };
+        eprintln!(
+            "note: no row for {} with {traffic} traffic at batch {batch}: {reason}",
+            program.name
+        );
+        false
     }
 
     fn row(&self, program: &Program, (blocks, timed): Finding<Blocks>) -> Result<Row> {
@@ -73,13 +84,17 @@ impl Plan<'_> {
             judged.frames,
         );
         let (doorbells, rung) = self.doorbells(program)?;
-        let (instructions, counted) = self.instructions(program)?;
+        let (executed, counted) = self.instructions(program)?;
+        let (allocating, metered) = match program.with_allocation_meter() {
+            Some(program) => self.allocations(&program)?,
+            None => (blocks.totals, Totals::default()),
+        };
         let [ns_hot, ns_hot_median] = best_and_median(blocks.hot);
         let [ns_cold, ns_cold_median] = best_and_median(blocks.cold);
         Ok(Row {
             name: program.name.clone(),
-            rival: program.rival(),
-            engine: program.function.map(|function| function.engine),
+            rivals: program.rivals(),
+            engine: program.engine(),
             flows: program.function.map(|function| function.flows),
             memory_bytes: program
                 .function
@@ -88,7 +103,7 @@ impl Plan<'_> {
             batch: self.workload.batch,
             queues: self.workload.queues,
             traffic: self.workload.traffic,
-            instructions_per_packet: instructions.map(|count| rounded(count, 2)),
+            executed,
             percent_over_one_queue: None,
             doorbells_per_packet: doorbells.map(|count| rounded(count, 4)),
             ns_hot,
@@ -96,11 +111,10 @@ impl Plan<'_> {
             ns_hot_median,
             ns_cold_median,
             speedups: Speedups::default(),
-            allocated_bytes_per_packet: blocks
-                .totals
+            allocated_bytes_per_packet: allocating
                 .allocated_bytes
-                .map(|bytes| rounded(blocks.totals.per_frame(bytes), 6)),
-            packets_verified: timed.frames + rung.frames + counted.frames,
+                .map(|bytes| rounded(allocating.per_frame(bytes), 6)),
+            packets_verified: timed.frames + rung.frames + counted.frames + metered.frames,
         })
     }
 
@@ -148,9 +162,16 @@ impl Plan<'_> {
         Ok((Some(counted.per_frame(counted.doorbells)), session.finish()?))
     }
 
-    fn instructions(&self, program: &Program) -> Result<Finding<Option<f64>>> {
+    fn allocations(&self, program: &Program) -> Result<Finding<Totals>> {
+        let mut session = self.warmed_up(program, Pass::Time)?;
+        let counted = session.rounds(self.effort.counted_rounds, Cache::Hot)?;
+        ensure!(counted.allocated_bytes.is_some(), "{} did not find its meter", program.name);
+        Ok((counted, session.finish()?))
+    }
+
+    fn instructions(&self, program: &Program) -> Result<Finding<Executed>> {
         if program.has_jit || self.is_time_only {
-            return Ok((None, Totals::default()));
+            return Ok((Executed::default(), Totals::default()));
         }
         let mut session = self.warmed_up(program, Pass::Instructions)?;
         session.mark()?;
@@ -161,8 +182,7 @@ impl Plan<'_> {
         let totals = session.finish()?;
 
         let [empty, full] = [2, 3].map(|mark| callgrind::profile(session.directory(), mark));
-        let forwarding =
-            callgrind::instructions(&full)?.saturating_sub(callgrind::instructions(&empty)?);
+        let forwarding = Counts::read(&full)?.less(Counts::read(&empty)?);
         if let Some(directory) = self.profiles {
             let Workload { traffic, batch, queues } = self.workload;
             let name = program.title().replace('/', "_").replace(' ', ".");
@@ -171,7 +191,14 @@ impl Plan<'_> {
             callgrind::keep(&full, &kept)?;
             eprintln!("{} covers {} packets", kept.display(), counted.frames);
         }
-        Ok((Some(counted.per_frame(forwarding)), totals))
+        let per_packet = |count| Some(rounded(counted.per_frame(count), 2));
+        let executed = Executed {
+            instructions_per_packet: per_packet(forwarding.instructions),
+            branches_per_packet: per_packet(forwarding.branches),
+            loads_per_packet: per_packet(forwarding.loads),
+            stores_per_packet: per_packet(forwarding.stores),
+        };
+        Ok((executed, totals))
     }
 }
 

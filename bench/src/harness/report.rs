@@ -8,9 +8,9 @@ use crate::traffic::Shape;
 #[derive(serde::Serialize)]
 pub struct Row {
     pub name: String,
-    /// The row that its speed-ups compare it with.
+    /// Its speed-ups compare it with the first of these rows that is in the run.
     #[serde(skip)]
-    pub rival: &'static str,
+    pub rivals: Vec<String>,
     pub engine: Option<Kind>,
     /// How many flows a function's tables hold.
     pub flows: Option<usize>,
@@ -18,7 +18,8 @@ pub struct Row {
     pub batch: u16,
     pub queues: u16,
     pub traffic: Shape,
-    pub instructions_per_packet: Option<f64>,
+    #[serde(flatten)]
+    pub executed: Executed,
     /// How many more instructions it takes than the same row with one queue, if that is in the run.
     pub percent_over_one_queue: Option<f64>,
     pub doorbells_per_packet: Option<f64>,
@@ -32,8 +33,19 @@ pub struct Row {
     pub packets_verified: u64,
 }
 
+/// Callgrind's counts.
 #[derive(Clone, Copy, Default, serde::Serialize)]
+pub struct Executed {
+    pub instructions_per_packet: Option<f64>,
+    pub branches_per_packet: Option<f64>,
+    pub loads_per_packet: Option<f64>,
+    pub stores_per_packet: Option<f64>,
+}
+
+#[derive(Default, serde::Serialize)]
 pub struct Speedups {
+    /// The name of DPDK's row.
+    speedup_over: Option<String>,
     speedup_hot: Option<f64>,
     speedup_cold: Option<f64>,
     speedup_hot_median: Option<f64>,
@@ -52,13 +64,23 @@ impl Row {
 
 /// Fills in the speed-ups of rows that were timed together, if DPDK is among them.
 pub fn compare_with_dpdk(rows: &mut [Row]) {
-    let times = Vec::from_iter(rows.iter().map(|row| (row.name.clone(), row.times())));
+    let times = Vec::from_iter(rows.iter().map(|row| (row.name.clone(), row.flows, row.times())));
     for row in rows {
-        let Some((_, dpdk)) = times.iter().find(|(name, _)| name == row.rival) else { continue };
+        let in_run = |rival| {
+            times
+                .iter()
+                .find(|(name, flows, _)| name == rival && (flows.is_none() || *flows == row.flows))
+        };
+        let Some((name, _, dpdk)) = row.rivals.iter().find_map(in_run) else { continue };
         let [speedup_hot, speedup_cold, speedup_hot_median, speedup_cold_median] =
             std::array::from_fn(|i| Some(rounded(dpdk[i] / row.times()[i], 3)));
-        row.speedups =
-            Speedups { speedup_hot, speedup_cold, speedup_hot_median, speedup_cold_median };
+        row.speedups = Speedups {
+            speedup_over: Some(name.clone()),
+            speedup_hot,
+            speedup_cold,
+            speedup_hot_median,
+            speedup_cold_median,
+        };
     }
 }
 
@@ -66,10 +88,10 @@ pub fn compare_with_dpdk(rows: &mut [Row]) {
 pub fn compare_with_one_queue(rows: &mut [Row]) {
     let key = |row: &Row| (row.title(), row.flows, row.batch, row.traffic);
     let single = rows.iter().filter(|row| row.queues == 1);
-    let single = Vec::from_iter(single.map(|row| (key(row), row.instructions_per_packet)));
+    let single = Vec::from_iter(single.map(|row| (key(row), row.executed.instructions_per_packet)));
     for row in rows.iter_mut().filter(|row| row.queues > 1) {
         let base = single.iter().find(|(other, _)| *other == key(row)).and_then(|it| it.1);
-        let both = row.instructions_per_packet.zip(base);
+        let both = row.executed.instructions_per_packet.zip(base);
         row.percent_over_one_queue = both.map(|(own, base)| rounded(100.0 * (own / base - 1.0), 1));
     }
 }
@@ -85,6 +107,9 @@ pub fn table(rows: &[Row]) -> String {
         "batch",
         "queues",
         "instructions",
+        "branches",
+        "loads",
+        "stores",
         "vs 1 queue",
         "doorbells",
         "B allocated",
@@ -109,19 +134,23 @@ pub fn table(rows: &[Row]) -> String {
     text + "\nPer packet, best block (median). CPU cost on the model, not a card's rate."
 }
 
-fn cells(row: &Row) -> [String; 14] {
+fn cells(row: &Row) -> [String; 17] {
     let pair = |best: Option<f64>, median: Option<f64>| {
         best.zip(median).map_or("-".into(), |(best, median)| {
             let digits = if best < 0.2 { 3 } else { 2 };
             format!("{best:.digits$} ({median:.digits$})")
         })
     };
+    let count = |count: Option<f64>| count.map_or("-".into(), |count| format!("{count:.1}"));
     [
         row.title(),
         row.traffic.to_string(),
         row.batch.to_string(),
         row.queues.to_string(),
-        row.instructions_per_packet.map_or("-".into(), |count| format!("{count:.1}")),
+        count(row.executed.instructions_per_packet),
+        count(row.executed.branches_per_packet),
+        count(row.executed.loads_per_packet),
+        count(row.executed.stores_per_packet),
         row.percent_over_one_queue.map_or("-".into(), |percent| format!("{percent:+.1}%")),
         row.doorbells_per_packet.map_or("-".into(), |count| format!("{count:.3}")),
         row.allocated_bytes_per_packet.map_or("-".into(), |bytes| rounded(bytes, 3).to_string()),

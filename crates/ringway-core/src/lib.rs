@@ -31,7 +31,7 @@ pub use buffers::{
     BURST, Batch, BufferRing, DmaHold, Extent, Fate, Frame, NoRoom, Packet, Pool, PoolTie, Sender,
     Stock, Window, is_pool_of, new_pool, sort_out,
 };
-pub use buffers::{BufferTable, PREFIX, TableHold};
+pub use buffers::{BufferTable, PREFIX, TableHold, with_foreign_frame};
 pub use cache::prefetch;
 pub use closed_ring::{ClosedRing, ClosedRx, ClosedTx, SKIP_ALL};
 pub use config::{

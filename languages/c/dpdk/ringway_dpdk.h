@@ -51,6 +51,7 @@ static inline void rte_prefetch0(const void *address) { __builtin_prefetch(addre
     (mac)->addr_bytes[0], (mac)->addr_bytes[1], (mac)->addr_bytes[2], (mac)->addr_bytes[3],        \
         (mac)->addr_bytes[4], (mac)->addr_bytes[5]
 #define rte_pktmbuf_mtod(mbuf, type) ((type)(mbuf)->buf_addr)
+#define rte_pktmbuf_data_len(mbuf) ((mbuf)->data_len)
 
 struct rte_mempool;
 
@@ -76,6 +77,11 @@ struct rte_ether_hdr {
 struct rte_mempool *rte_pktmbuf_pool_create(const char *name, unsigned count, unsigned cache,
                                             uint16_t private_size, uint16_t room, int socket);
 void rte_pktmbuf_free(struct rte_mbuf *mbuf);
+
+static inline void rte_pktmbuf_free_bulk(struct rte_mbuf **mbufs, unsigned count) {
+    for (unsigned i = 0; i < count; i++)
+        rte_pktmbuf_free(mbufs[i]);
+}
 
 static inline void rte_ether_addr_copy(const struct rte_ether_addr *from,
                                        struct rte_ether_addr *to) {

@@ -1,11 +1,13 @@
 // The forwarder's lanes under the protocol of docs/benchmark.md. It takes the flags of forward.
+#include "allocations.h"
 #include "lane.h"
 #include "run.h"
 
+#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { MARK = -1, NOT_COUNTED = -1 };
+enum { MARK = -1 };
 
 static struct run run;
 static struct lane lanes[2];
@@ -35,14 +37,18 @@ int main(int count, char **words) {
     for (unsigned i = 0; i < 2 && !run.failed; i++)
         run_require(&run, lane_open(&lanes[i], run.context, &run.options, i));
     run_await_links(&run);
+    if (!allocations_are_counted()) {
+        fputs("error: malloc is not counted\n  fix: link dynamically, with glibc\n", stderr);
+        run.failed = true;
+    }
 
     int64_t frames;
     while (!run.failed && read(STDIN_FILENO, &frames, sizeof frames) == sizeof frames) {
         if (frames == MARK)
             bench_mark();
-        int64_t start = nanoseconds();
+        int64_t allocated = allocated_bytes(), start = nanoseconds();
         run_require(&run, forward(frames, run.options.batch));
-        int64_t answer[2] = {nanoseconds() - start, NOT_COUNTED};
+        int64_t answer[2] = {nanoseconds() - start, allocated_bytes() - allocated};
         run.failed |= write(STDOUT_FILENO, answer, sizeof answer) != sizeof answer;
     }
     return run_finish(&run);

@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 mod batch;
+mod foreign;
 mod frame;
 mod packet;
 mod pool;
@@ -17,6 +18,7 @@ mod tie;
 mod window;
 
 pub use batch::{Batch, Fate, sort_out};
+pub use foreign::with_foreign_frame;
 pub use frame::{Extent, Frame, NoRoom};
 pub use packet::Packet;
 pub use pool::{Pool, Stock, is_pool_of, new_pool};

@@ -14,6 +14,8 @@ final class Bench {
   /** Enough for the JVM to finish compiling the meter, which allocates as it does so. */
   private static final int METER_WARM_UP = 200_000;
 
+  private static final boolean MAKES_GARBAGE = Boolean.getBoolean("ringway.garbage");
+
   private static final ThreadMXBean METER = (ThreadMXBean) ManagementFactory.getThreadMXBean();
 
   private Bench() {}
@@ -44,8 +46,11 @@ final class Bench {
   private static void forward(Lane there, Lane back, long frames, int batch)
       throws DeviceException {
     while (frames > 0 && !Signals.hasCome()) {
-      frames -= there.poll(batch);
-      frames -= back.poll(batch);
+      int received = there.poll(batch) + back.poll(batch);
+      if (MAKES_GARBAGE) {
+        Garbage.make(received);
+      }
+      frames -= received;
     }
   }
 
