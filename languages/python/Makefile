@@ -4,7 +4,7 @@ PYTHON ?= python=3.14
 FUZZ_SECONDS ?= 30
 
 NUMPY = numpy==2.4.6
-LINTERS := $(shell sed -n 's/^tools=(\(.*\))/\1/p' ../../tools/python-lint)
+LINTERS := $(shell grep -oE '(ruff|mypy)==[0-9.]+' ../../tools/python-lint)
 TOOLS = pytest==9.2.0 flit_core==4.2.0 $(LINTERS)
 digest = $(firstword $(shell echo $(1) | cksum))
 VENV := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ringway/python-driver-$(call digest,$(PYTHON))
