@@ -17,7 +17,7 @@ _NOT_COUNTED = -1
 
 
 def find_meter() -> Callable[[], int] | None:
-    """CPython keeps no total of what it allocates, so `bench-metered` gives it a malloc that does."""
+    """CPython keeps no total of its allocations, so `bench-metered` gives it a malloc that does."""
     meter = getattr(ctypes.CDLL(None), "allocated_bytes", None)
     if meter is not None:
         meter.restype = ctypes.c_int64
