@@ -28,8 +28,8 @@ mod time;
 mod virtio;
 
 pub use buffers::{
-    BURST, Batch, BufferRing, DmaHold, Extent, Fate, Frame, NoRoom, Packet, Pool, PoolTie, Sender,
-    Stock, Window, is_pool_of, new_pool, sort_out,
+    BURST, Batch, BufferRing, DmaHold, Extent, Fate, Frame, Frames, NoRoom, Packet, Pool, PoolTie,
+    Sender, Stock, Window, is_pool_of, new_pool, sort_out,
 };
 pub use buffers::{BufferTable, PREFIX, TableHold, with_foreign_frame};
 pub use cache::prefetch;

@@ -1,9 +1,10 @@
 //! The batch: the frames that a program holds, in order.
 
 use super::frame::{Extent, Frame, bytes_of};
+use super::frames::Frames;
 use super::packet::Packet;
 use super::pool::{Arena, Pool, Stock};
-use crate::{ErrorKind, Result, Time, error};
+use crate::{Error, ErrorKind, Result, Time, error};
 use alloc::{format, sync::Arc};
 use core::{fmt, iter::zip, mem, ops::Range};
 
@@ -77,14 +78,7 @@ impl Batch {
     /// The frames, for reading and changing.
     #[inline(always)]
     pub fn frames(&mut self) -> impl ExactSizeIterator<Item = Frame<'_>> {
-        let (arena, origin) = (&*self.arena, self.arena.origin);
-        // SAFETY: `held` lies within the arrays.
-        let addresses = unsafe { self.addresses.get_unchecked_mut(self.held.clone()) };
-        // SAFETY: as above.
-        let extents = unsafe { self.extents.get_unchecked_mut(self.held.clone()) };
-        // SAFETY: each held slot has a frame of this arena.
-        zip(addresses, extents)
-            .map(move |slot| unsafe { Frame::new(arena, origin, slot.0, slot.1) })
+        Frames::of(self).each()
     }
 
     /// The frames' bytes, for reading.
@@ -98,15 +92,11 @@ impl Batch {
     /// Appends a copy of `bytes` and returns it, or `None` if the batch is full or the pool empty.
     ///
     /// It fails if `pool` is not the batch's own, or if `bytes` does not fit a buffer.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, pool: &mut Pool, bytes: &[u8]) -> Result<Option<Frame<'_>>> {
         pool.stock.check(&self.arena)?;
         if bytes.len() > self.arena.capacity {
-            return Err(error(
-                ErrorKind::InvalidArgument,
-                format!("{} bytes do not fit a buffer of {}", bytes.len(), self.arena.capacity),
-                "make the pool with a larger MTU",
-            ));
+            return Err(too_long(bytes.len(), self.arena.capacity));
         }
         let Some(buffer) = self.has_room().then(|| pool.take()).flatten() else {
             return Ok(None);
@@ -242,6 +232,12 @@ impl Batch {
         // SAFETY: this file passes only slots whose frames the batch owns.
         unsafe { Frame::new(&self.arena, self.arena.origin, address, extent) }
     }
+}
+
+#[cold]
+fn too_long(len: usize, capacity: usize) -> Error {
+    let cause = format!("{len} bytes do not fit a buffer of {capacity}");
+    error(ErrorKind::InvalidArgument, cause, "make the pool with a larger MTU")
 }
 
 /// What [`sort_out`] does with one frame.

@@ -9,6 +9,7 @@
 mod batch;
 mod foreign;
 mod frame;
+mod frames;
 mod packet;
 mod pool;
 mod ring;
@@ -20,6 +21,7 @@ mod window;
 pub use batch::{Batch, Fate, sort_out};
 pub use foreign::with_foreign_frame;
 pub use frame::{Extent, Frame, NoRoom};
+pub use frames::Frames;
 pub use packet::Packet;
 pub use pool::{Pool, Stock, is_pool_of, new_pool};
 pub use ring::{BURST, BufferRing, DmaHold};

@@ -1,7 +1,8 @@
 //! A closed ring's buffers, and the run of them that the program holds at the moment.
 
 use super::batch::Batch;
-use super::frame::{Extent, Frame};
+use super::frame::Extent;
+use super::frames::Frames;
 use super::pool::Pool;
 use super::ring::DmaHold;
 use crate::{Descriptors, Result, Time};
@@ -11,6 +12,7 @@ use core::{iter::zip, mem, sync::atomic::Ordering};
 /// One buffer for each slot of a ring, for good, and a window onto the frames in some of them.
 ///
 /// Only the window's frames can be reached, so whoever opens it must keep devices out of it.
+#[repr(C, align(64))] // Vector code reads the extents.
 pub struct Window {
     /// The lengths of the window's frames.
     extents: [Extent; Batch::MAX_CAPACITY],
@@ -79,15 +81,16 @@ impl Window {
 
     /// The frames, for reading and changing.
     #[inline(always)]
-    pub fn frames(&mut self) -> impl ExactSizeIterator<Item = Frame<'_>> {
-        let (arena, origin) = (&*self.pool.stock.arena, self.pool.stock.arena.origin);
-        // SAFETY: the window fits both arrays.
-        let slots = unsafe {
+    pub fn frames(&mut self) -> Frames<'_> {
+        // SAFETY: the window fits both arrays, and each of its slots has a frame of this arena.
+        unsafe {
             let addresses = self.addresses.get_unchecked_mut(self.first..self.first + self.len);
-            zip(addresses, self.extents.get_unchecked_mut(..self.len))
-        };
-        // SAFETY: each slot of the window has a frame of this arena.
-        slots.map(move |(address, extent)| unsafe { Frame::new(arena, origin, address, extent) })
+            Frames::new(
+                &self.pool.stock.arena,
+                addresses,
+                self.extents.get_unchecked_mut(..self.len),
+            )
+        }
     }
 
     /// Grows by `N` frames if `harvest`, given their first slot and their buffers, finds them.
@@ -135,6 +138,7 @@ impl Window {
     #[inline(always)]
     pub(crate) fn advance(&mut self) {
         if self.pool.stock.arena.has_shifted.load(Ordering::Relaxed) {
+            core::hint::cold_path();
             self.undo_shifts();
         }
         let next = self.first + self.len;

@@ -5,7 +5,7 @@ use super::post::Outbox;
 use super::setup::Setup;
 use super::verdicts::{Job, Verdicts};
 use crate::{Batch, Cause, Counters, Function, Pool, PortId, PortSet, Result, Time};
-use ringway_core::{Fate, count_drops, handed_to, max_frame, sort_out};
+use ringway_core::{Fate, Frames, count_drops, handed_to, max_frame, sort_out};
 use std::time::Duration;
 
 /// How long one stuck output may hold up frames for the others.
@@ -82,7 +82,7 @@ impl Dispatch {
         now: Time,
     ) -> Result<()> {
         self.batch.frames().for_each(|frame| function.prefetch(&frame));
-        match self.verdicts.decide(function, self.batch.frames(), now) {
+        match self.verdicts.decide(function, Frames::of(&mut self.batch), now) {
             0 => self.send_all(exits, frames),
             exceptions => self.send_sorted(exits, exceptions),
         }

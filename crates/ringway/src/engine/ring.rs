@@ -138,7 +138,7 @@ impl RingLane {
         if let Some(outbox) = outbox {
             self.hand_over(exceptions, outbox);
         }
-        for mut frame in self.ring.window.frames().filter(|frame| frame.len() < MIN_FRAME) {
+        for mut frame in self.ring.window.frames().each().filter(|frame| frame.len() < MIN_FRAME) {
             frame.resize(MIN_FRAME).ok();
         }
         let (mut chosen, mut sent) = (SKIP_ALL, Ok(0));
@@ -162,7 +162,7 @@ impl RingLane {
     /// Copies out the frames that are for other workers. Every output then skips their slots.
     fn hand_over(&mut self, exceptions: usize, outbox: &mut Outbox) {
         let (input, timestamp) = (self.verdicts.input, self.ring.window.timestamp);
-        let mut frames = self.ring.window.frames().enumerate();
+        let mut frames = self.ring.window.frames().each().enumerate();
         for &(position, verdict) in self.verdicts.exceptions(exceptions).iter() {
             if let Some(address) = handed_to(verdict)
                 && let Some((_, frame)) = frames.find(|(at, _)| *at == position)
@@ -214,7 +214,7 @@ impl Lane for RingLane {
         if received == 0 {
             return Ok(0);
         }
-        self.ring.window.frames().for_each(|frame| function.prefetch(&frame));
+        self.ring.window.frames().each().for_each(|frame| function.prefetch(&frame));
         let exceptions = self.verdicts.decide(function, self.ring.window.frames(), now);
         let is_sent = exceptions == 0 && self.send_usual()?;
         if !is_sent || self.outputs.len() > 1 {

@@ -1,8 +1,11 @@
 //! Asking the function about a batch, and counting what comes of it.
 
 use crate::{Batch, Cause, Counters, Frame, Function, PortId, PortSet, Time, Verdict};
-use ringway_core::count_drops;
+use ringway_core::{Frames, count_drops};
 use std::hint::{black_box, cold_path};
+
+/// A function with no more bytes of state is taken to be too short to pay for a call on each batch.
+const SMALL_FUNCTION: usize = 32;
 
 /// One input's verdicts. Most batches go where the last frames went, and need no record at all.
 pub struct Verdicts {
@@ -41,10 +44,45 @@ impl Verdicts {
     }
 
     /// Runs the function on a batch, and returns how many frames do not go the usual way.
-    ///
-    /// It is an engine's only caller of `process`, so that even a large one is inlined here.
-    #[inline]
-    pub fn decide<'a>(
+    #[inline(always)]
+    pub fn decide(
+        &mut self,
+        function: &mut (impl Function + ?Sized),
+        frames: Frames<'_>,
+        now: Time,
+    ) -> usize {
+        if size_of_val(function) <= SMALL_FUNCTION {
+            return self.decide_in_line(function, frames, now);
+        }
+        self.decide_apart(function, frames, now)
+    }
+
+    /// As a call, it has all the registers, and tells the compiler that no frame overlaps `function`.
+    #[inline(never)]
+    fn decide_apart(
+        &mut self,
+        function: &mut (impl Function + ?Sized),
+        frames: Frames<'_>,
+        now: Time,
+    ) -> usize {
+        self.decide_in_line(function, frames, now)
+    }
+
+    #[inline(always)]
+    fn decide_in_line(
+        &mut self,
+        function: &mut (impl Function + ?Sized),
+        mut frames: Frames<'_>,
+        now: Time,
+    ) -> usize {
+        if let Some(burst) = frames.as_burst() {
+            return self.decide_each(function, burst, now);
+        }
+        self.decide_each(function, frames.each(), now)
+    }
+
+    #[inline(always)]
+    fn decide_each<'a>(
         &mut self,
         function: &mut (impl Function + ?Sized),
         frames: impl Iterator<Item = Frame<'a>>,

@@ -238,7 +238,7 @@ impl World {
         if frames > 0 {
             let slots: Vec<_> = (self.ring.window.first()..).take(frames).collect();
             let owned: Vec<_> = state.rx.owned(state.size).chain(self.sending(state)).collect();
-            for (frame, &slot) in self.ring.window.frames().zip(&slots) {
+            for (frame, &slot) in self.ring.window.frames().each().zip(&slots) {
                 let is_next =
                     state.unseen.pop_front() == Some(slot) && frame.len() == length_in(slot);
                 require(is_next, "the function saw a frame out of turn")?;
