@@ -10,7 +10,7 @@
 
 use crate::{Batch, Error, ErrorKind, Extent, Result, Tally, Upcoming, Window, error};
 use alloc::{boxed::Box, format, sync::Arc, vec::Vec};
-use core::time::Duration;
+use core::{hint::cold_path, time::Duration};
 
 /// For [`ClosedTx::send`]: skips every slot of a window. A ring may know it by its address.
 pub static SKIP_ALL: [Extent; Batch::MAX_CAPACITY] = [Extent::new(0); Batch::MAX_CAPACITY];
@@ -67,12 +67,16 @@ pub struct ClosedRing {
     outputs: Vec<Box<dyn ClosedTx>>,
     /// How many slots from the window's first on were lent to the receiver.
     lent: usize,
+    /// A busy ring reads the heads once fewer slots than this are lent.
+    low_water: usize,
 }
 
 impl ClosedRing {
     /// Joins rings that were just started on `window`.
     pub fn new(window: Window, rx: Box<dyn ClosedRx>, outputs: Vec<Box<dyn ClosedTx>>) -> Self {
-        Self { lent: window.buffers().len() - 1, window, rx, outputs }
+        let mut ring = Self { lent: window.buffers().len() - 1, low_water: 0, window, rx, outputs };
+        ring.set_low_water();
+        ring
     }
 
     /// Fills the window with up to `most` frames, and returns how many.
@@ -80,6 +84,7 @@ impl ClosedRing {
     pub fn receive(&mut self, most: usize) -> Result<usize> {
         let frames = self.harvest(most)?;
         if frames == 0 {
+            cold_path();
             // If the ring filled up while an output stalled, no frame can come until this is done.
             self.recycle()?;
         }
@@ -91,10 +96,11 @@ impl ClosedRing {
     pub fn harvest(&mut self, most: usize) -> Result<usize> {
         self.window.open(most.min(self.lent));
         self.rx.harvest(&mut self.window)?;
-        match self.window.slots().1 {
-            [first, ..] if first.frame_len() == 0 => self.skip().map(|()| 0),
-            frames => Ok(frames.len()),
-        }
+        let Some(first) = self.window.slots().1.first() else {
+            cold_path();
+            return Ok(0);
+        };
+        if first.frame_len() == 0 { self.skip().map(|()| 0) } else { Ok(self.window.count()) }
     }
 
     /// [`ClosedTx::send`] on one output.
@@ -108,12 +114,11 @@ impl ClosedRing {
     pub fn advance(&mut self) -> Result<()> {
         self.lent -= self.window.count();
         self.window.advance();
-        // Reading a head costs a cache miss, so a busy ring waits until a quarter of it is out.
-        if self.unsent() >= self.window.buffers().len() / 4 { self.recycle() } else { Ok(()) }
+        if self.lent < self.low_water { self.recycle() } else { Ok(()) }
     }
 
     /// Lends the receiver the slots that every output has finished with.
-    #[inline]
+    #[inline(never)]
     pub fn recycle(&mut self) -> Result<()> {
         let (size, next) = (self.window.buffers().len(), self.window.first());
         let unsent = self.unsent();
@@ -130,12 +135,21 @@ impl ClosedRing {
             }
             still_unsent = still_unsent.max(behind);
         }
+        self.lent += unsent - still_unsent;
+        self.set_low_water();
         if still_unsent == unsent {
             return Ok(());
         }
-        self.lent += unsent - still_unsent;
         let tail = next + self.lent;
         self.rx.move_tail(if tail >= size { tail - size } else { tail })
+    }
+
+    /// Reading a head costs a cache miss, so the next look waits until another quarter of the ring
+    /// is out. While half is out, there is one after every batch.
+    #[inline(always)]
+    fn set_low_water(&mut self) {
+        let size = self.window.buffers().len();
+        self.low_water = (self.lent + 1).saturating_sub(size / 4).max(size / 2);
     }
 
     /// How many slots some output had not finished with at the last look.
@@ -180,14 +194,14 @@ impl ClosedRing {
 #[cfg(feature = "exploration")]
 impl ClosedRing {
     /// All of its own state while the window is empty.
-    pub fn position(&self) -> (usize, usize) {
-        (self.window.first(), self.lent)
+    pub fn position(&self) -> [usize; 3] {
+        [self.window.first(), self.lent, self.low_water]
     }
 
     /// Goes back to a position. The descriptors must be restored too.
-    pub fn set_position(&mut self, (first, lent): (usize, usize)) {
+    pub fn set_position(&mut self, [first, lent, low_water]: [usize; 3]) {
         self.window.jump(first);
-        self.lent = lent;
+        (self.lent, self.low_water) = (lent, low_water);
     }
 }
 

@@ -35,6 +35,21 @@ impl Doorbell {
         Ok(())
     }
 
+    /// The same, returning `count`. A caller that returns this has nothing to save for a call.
+    #[inline(always)]
+    pub fn ring_for(&self, tail: u32, count: usize) -> Result<usize> {
+        #[cold]
+        #[inline(never)]
+        fn by_call(doorbell: &Doorbell, tail: u32, count: usize) -> Result<usize> {
+            doorbell.ring(tail).map(|()| count)
+        }
+        fence(Barrier::Write);
+        let Some(register) = self.mapped else { return by_call(self, tail, count) };
+        // SAFETY: as in `ring`.
+        unsafe { register.write_volatile(tail.to_le()) };
+        Ok(count)
+    }
+
     /// Keeps later accesses behind the read that saw a done bit (rule R14).
     #[inline(always)]
     pub fn acquire(&self) {
@@ -42,6 +57,14 @@ impl Doorbell {
         if self.mapped.is_none() {
             self.report(Barrier::Read);
         }
+    }
+
+    /// As [`Self::acquire`] if that needs no call, for which a short path would have to save registers.
+    #[inline(always)]
+    #[must_use]
+    pub fn try_acquire(&self) -> bool {
+        fence(Barrier::Read);
+        self.mapped.is_some()
     }
 
     #[cold]

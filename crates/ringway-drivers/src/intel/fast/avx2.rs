@@ -45,10 +45,10 @@ impl Codec for Avx2 {
     }
 
     #[inline(always)]
-    fn post<const N: usize>(self, descriptors: &[Descriptor; N], buffers: &[u64; N]) {
+    fn fill<const N: usize>(self, descriptors: &[Descriptor; N], buffers: &[u64; N], fields: u64) {
         for (group, buffers) in zip(groups(descriptors), groups(buffers)) {
             // SAFETY: `self` proves that the processor has AVX2.
-            unsafe { write_group(group, buffers, [_mm256_setzero_si256(); 2]) };
+            unsafe { write_group(group, buffers, [_mm256_set1_epi64x(fields as i64); 2]) };
         }
     }
 
@@ -60,7 +60,19 @@ impl Codec for Avx2 {
         max_frame: u16,
     ) -> Option<usize> {
         // SAFETY: `self` proves that the processor has AVX2.
-        unsafe { harvest::<F, N>(descriptors, lengths, max_frame) }
+        unsafe {
+            let (mut common_status, mut seen) = (_mm256_set1_epi32(-1), Lengths::new(0));
+            for (group, extents) in zip(groups(descriptors), lengths.as_chunks_mut().0) {
+                let (status, length) = read_group::<F>(group, extents);
+                common_status = _mm256_and_si256(common_status, status);
+                seen.note(length);
+            }
+            let whole_frame = _mm256_set1_epi32((RX_DONE | RX_END_OF_PACKET) as i32);
+            if _mm256_testc_si256(common_status, whole_frame) == 0 {
+                return None;
+            }
+            seen.sum_if_within(self, MIN_RECEIVED, max_frame)
+        }
     }
 
     #[inline(always)]
@@ -72,7 +84,21 @@ impl Codec for Avx2 {
         max_frame: u16,
     ) -> Option<usize> {
         // SAFETY: `self` proves that the processor has AVX2.
-        unsafe { describe::<F, N>(descriptors, addresses, extents, max_frame) }
+        unsafe {
+            let mut seen = Lengths::new(F::WHOLE_FRAME as u32);
+            for extents in groups(extents) {
+                seen.note(commands::<F>(extents));
+            }
+            let bytes = seen.sum_if_within(self, MIN_FRAME as u16, max_frame)?;
+            let order = evens_then_odds();
+            for (group, (addresses, extents)) in
+                zip(groups(descriptors), zip(groups(addresses), groups(extents)))
+            {
+                let commands = _mm256_permutevar8x32_epi32(commands::<F>(extents), order);
+                write_group(group, addresses, transmit_fields::<F>(commands));
+            }
+            Some(bytes)
+        }
     }
 }
 
@@ -82,72 +108,50 @@ fn groups<T, const N: usize>(items: &[T; N]) -> &[[T; GROUP]] {
     items.as_chunks().0
 }
 
+/// Reads eight lengths into `extents`. Returns the statuses and the lengths, in another order.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn harvest<F: Format, const N: usize>(
-    descriptors: &[Descriptor; N],
-    extents: &mut [Extent; N],
-    max_frame: u16,
-) -> Option<usize> {
-    let (mut common_status, mut lengths) = (_mm256_set1_epi32(-1), Lengths::new());
-    for (group, extents) in zip(groups(descriptors), extents.as_chunks_mut::<GROUP>().0) {
-        // A status and its length share an aligned word, so one load gets a matching pair.
-        let fields = |first| {
-            let pairs = (read_pair(group, first), read_pair(group, first + 2));
-            _mm256_castsi256_ps(_mm256_unpackhi_epi64(pairs.0, pairs.1))
-        };
-        let (low, high) = (fields(0), fields(4));
-        // Both are in the order 0 2 4 6 1 3 5 7.
-        let first = _mm256_castps_si256(_mm256_shuffle_ps::<0b10_00_10_00>(low, high));
-        let second = _mm256_castps_si256(_mm256_shuffle_ps::<0b11_01_11_01>(low, high));
-        let (status, length) = if F::IS_LEGACY { (second, first) } else { (first, second) };
-        let length = lengths.note(length);
-        common_status = _mm256_and_si256(common_status, status);
-        let in_order =
-            _mm256_permutevar8x32_epi32(length, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-        // SAFETY: eight extents are 32 bytes, and a 32-bit length is an extent with no shift.
-        unsafe { _mm256_storeu_si256(extents.as_mut_ptr().cast(), in_order) };
-    }
-    let whole_frame = _mm256_set1_epi32((RX_DONE | RX_END_OF_PACKET) as i32);
-    if _mm256_testc_si256(common_status, whole_frame) == 0 {
-        return None;
-    }
-    lengths.sum_if_within(MIN_RECEIVED, max_frame)
+fn read_group<F: Format>(
+    group: &[Descriptor; GROUP],
+    extents: &mut [Extent; GROUP],
+) -> (__m256i, __m256i) {
+    // A status and its length share an aligned word, so one load gets a matching pair.
+    let fields = |first| {
+        let pairs = (read_pair(group, first), read_pair(group, first + 2));
+        _mm256_castsi256_ps(_mm256_unpackhi_epi64(pairs.0, pairs.1))
+    };
+    let (low, high) = (fields(0), fields(4));
+    // Both are in the order 0 2 4 6 1 3 5 7.
+    let first = _mm256_castps_si256(_mm256_shuffle_ps::<0b10_00_10_00>(low, high));
+    let second = _mm256_castps_si256(_mm256_shuffle_ps::<0b11_01_11_01>(low, high));
+    let (status, length) = if F::IS_LEGACY { (second, first) } else { (first, second) };
+    let length = with_high_halves(length, 0);
+    let in_order = _mm256_permutevar8x32_epi32(length, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+    // SAFETY: eight extents are 32 bytes, and a 32-bit length is an extent with no shift.
+    unsafe { _mm256_storeu_si256(extents.as_mut_ptr().cast(), in_order) };
+    (status, length)
 }
 
+/// The low halves of eight transmit descriptors' second words: a length and the command above it.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn describe<F: Format, const N: usize>(
-    descriptors: &[Descriptor; N],
-    addresses: &[u64; N],
-    extents: &[Extent; N],
-    max_frame: u16,
-) -> Option<usize> {
-    const PAYLOAD_SHIFT: i32 = TX_PAYLOAD_LENGTH_SHIFT as i32 - 32;
+fn commands<F: Format>(extents: &[Extent; GROUP]) -> __m256i {
     // SAFETY: eight extents are 32 bytes.
-    let load = |group: &[Extent; GROUP]| unsafe { _mm256_loadu_si256(group.as_ptr().cast()) };
-    let mut lengths = Lengths::new();
-    for group in groups(extents) {
-        lengths.note(load(group));
-    }
-    let bytes = lengths.sum_if_within(MIN_FRAME as u16, max_frame)?;
-    for (group, (addresses, extents)) in
-        zip(groups(descriptors), zip(groups(addresses), groups(extents)))
-    {
-        let order = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7);
-        let length = _mm256_permutevar8x32_epi32(low_halves(load(extents)), order);
-        let command = _mm256_or_si256(length, _mm256_set1_epi32(F::WHOLE_FRAME as i32));
-        let payload = if F::IS_LEGACY {
-            _mm256_setzero_si256()
-        } else {
-            _mm256_slli_epi32::<PAYLOAD_SHIFT>(length)
-        };
-        let payload = _mm256_or_si256(payload, _mm256_set1_epi32((F::WHOLE_FRAME >> 32) as i32));
-        let fields =
-            [_mm256_unpacklo_epi32(command, payload), _mm256_unpackhi_epi32(command, payload)];
-        write_group(group, addresses, fields);
-    }
-    Some(bytes)
+    let extents = unsafe { _mm256_loadu_si256(extents.as_ptr().cast()) };
+    with_high_halves(extents, F::WHOLE_FRAME as u32)
+}
+
+/// Whole second words for [`write_group`], from `commands` in the order 0 2 4 6 1 3 5 7.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn transmit_fields<F: Format>(commands: __m256i) -> [__m256i; 2] {
+    const SHIFT: i32 = TX_PAYLOAD_LENGTH_SHIFT as i32 - 32;
+    // Shifting the length into the payload's place must push the command out.
+    const { assert!((F::WHOLE_FRAME as u32) << SHIFT == 0) };
+    let payload =
+        if F::IS_LEGACY { _mm256_setzero_si256() } else { _mm256_slli_epi32::<SHIFT>(commands) };
+    let payload = _mm256_or_si256(payload, _mm256_set1_epi32((F::WHOLE_FRAME >> 32) as i32));
+    [_mm256_unpacklo_epi32(commands, payload), _mm256_unpackhi_epi32(commands, payload)]
 }
 
 /// Writes eight descriptors. Each half of `fields` has four second words, in the order 0 2 1 3.
@@ -177,52 +181,69 @@ fn read_pair(group: &[Descriptor; GROUP], first: usize) -> __m256i {
     unsafe { group[first..first + 2].as_ptr().cast::<Pair>().read_volatile().0 }
 }
 
+/// Gives each word the high half of `tag`.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn low_halves(words: __m256i) -> __m256i {
-    _mm256_and_si256(words, _mm256_set1_epi32(0xffff))
+fn with_high_halves(words: __m256i, tag: u32) -> __m256i {
+    _mm256_blend_epi16::<0b0101_0101>(_mm256_set1_epi32(tag as i32), words)
+}
+
+/// A permutation, hidden from the compiler, which would make several shuffles out of one.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn evens_then_odds() -> __m256i {
+    #[repr(align(32))]
+    struct Order([u32; GROUP]);
+    let order: &'static Order = &Order([0, 2, 4, 6, 1, 3, 5, 7]);
+    // SAFETY: it has a vector's size and alignment.
+    unsafe { order.0.as_ptr().cast::<__m256i>().read_volatile() }
 }
 
 /// The least, the greatest and the sum of the lengths seen so far, in each of eight lanes.
 struct Lengths {
+    /// What the high half of every word holds.
+    tag: u32,
     least: __m256i,
     greatest: __m256i,
     sum: __m256i,
+    count: u32,
 }
 
 impl Lengths {
     #[inline]
     #[target_feature(enable = "avx2")]
-    fn new() -> Self {
+    fn new(tag: u32) -> Self {
         let zero = _mm256_setzero_si256();
-        Self { least: _mm256_set1_epi32(-1), greatest: zero, sum: zero }
+        Self { tag, least: _mm256_set1_epi32(-1), greatest: zero, sum: zero, count: 0 }
     }
 
-    /// Takes in the lengths in the low halves of `words`, and returns them.
+    /// Takes in the lengths in the low halves of `words`.
     #[inline]
     #[target_feature(enable = "avx2")]
-    fn note(&mut self, words: __m256i) -> __m256i {
-        let lengths = low_halves(words);
-        self.least = _mm256_min_epu32(self.least, lengths);
-        self.greatest = _mm256_max_epu32(self.greatest, lengths);
-        self.sum = _mm256_add_epi32(self.sum, lengths);
-        lengths
+    fn note(&mut self, words: __m256i) {
+        self.least = _mm256_min_epu32(self.least, words);
+        self.greatest = _mm256_max_epu32(self.greatest, words);
+        self.sum = _mm256_add_epi32(self.sum, words);
+        self.count += GROUP as u32;
     }
 
-    #[inline]
-    #[target_feature(enable = "avx2")]
-    fn sum_if_within(&self, least: u16, most: u16) -> Option<usize> {
-        let under = _mm256_subs_epu16(_mm256_set1_epi32(least.into()), self.least);
-        let over = _mm256_subs_epu16(self.greatest, _mm256_set1_epi16(most as i16));
-        let outside = _mm256_or_si256(under, over);
-        if _mm256_testz_si256(outside, outside) == 0 {
-            return None;
-        }
-        let four = _mm_add_epi32(
-            _mm256_castsi256_si128(self.sum),
-            _mm256_extracti128_si256::<1>(self.sum),
-        );
-        let two = _mm_add_epi32(four, _mm_shuffle_epi32::<0b11_10>(four));
-        Some(_mm_cvtsi128_si32(_mm_add_epi32(two, _mm_shuffle_epi32::<0b01>(two))) as u32 as usize)
+    /// It has no `target_feature`, because then it could not be made to inline.
+    #[inline(always)]
+    fn sum_if_within(&self, _: Avx2, least: u16, most: u16) -> Option<usize> {
+        // SAFETY: the caller has proved that the processor has AVX2.
+        let sum = unsafe {
+            let under = _mm256_subs_epu16(_mm256_set1_epi32(least.into()), self.least);
+            let over = _mm256_subs_epu16(self.greatest, _mm256_set1_epi16(most as i16));
+            if _mm256_testz_si256(_mm256_or_si256(under, over), _mm256_set1_epi32(0xffff)) == 0 {
+                return None;
+            }
+            let four = _mm_add_epi32(
+                _mm256_castsi256_si128(self.sum),
+                _mm256_extracti128_si256::<1>(self.sum),
+            );
+            let two = _mm_add_epi32(four, _mm_shuffle_epi32::<0b11_10>(four));
+            _mm_cvtsi128_si32(_mm_add_epi32(two, _mm_shuffle_epi32::<0b01>(two))) as u32
+        };
+        Some(sum.wrapping_sub(self.tag.wrapping_mul(self.count)) as usize)
     }
 }

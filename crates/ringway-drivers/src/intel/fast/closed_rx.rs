@@ -48,18 +48,42 @@ impl ClosedRxRing {
         Ok(Box::new(Receiver(self, Portable)))
     }
 
+    /// A busy ring fills the window with one run, which is straight code that saves no registers.
     #[inline(always)]
-    fn harvest(&mut self, window: &mut Window, codec: impl Codec) {
-        while window.room() > 0
+    fn harvest<C: Codec>(&mut self, window: &mut Window, codec: C) -> Result<()> {
+        let is_full = window.count() == 0
             && !self.spill.is_open()
-            && (self.take::<BURST>(window, codec)
-                || self.take::<GROUP>(window, codec)
-                || self.take::<1>(window, Portable))
-        {}
+            && match window.room() {
+                BURST => self.take::<BURST>(window, codec),
+                GROUP => self.take::<GROUP>(window, codec),
+                1 => self.take::<1>(window, Portable),
+                _ => false,
+            };
+        if !(is_full && self.tail.try_acquire()) {
+            return C::enter(
+                self,
+                window,
+                (),
+                codec,
+                #[inline(always)]
+                |ring, window, (), codec| ring.harvest_any(window, codec),
+            );
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn harvest_any(&mut self, window: &mut Window, codec: impl Codec) -> Result<()> {
+        if !self.spill.is_open() {
+            while self.take::<BURST>(window, codec) {}
+            while self.take::<GROUP>(window, codec) {}
+            while self.take::<1>(window, Portable) {}
+        }
         if window.count() == 0 && window.room() > 0 {
             self.discard_fault(window);
         }
         self.tail.acquire();
+        Ok(())
     }
 
     /// Grows the window by `N` frames, if that many have arrived.
@@ -70,7 +94,7 @@ impl ClosedRxRing {
             window.deliver::<N>(
                 #[inline(always)]
                 |slot, buffers, extents| {
-                    let run = self.descriptors.get(slot..)?.first_chunk::<N>()?;
+                    let run = self.descriptors.get(slot..slot + N)?.first_chunk::<N>()?;
                     if N > 1 && !WriteBack::of::<Advanced>(&run[N - 1]).is_done() {
                         return None;
                     }
@@ -117,10 +141,7 @@ impl<C: Codec> ClosedRx for Receiver<C> {
             (),
             self.1,
             #[inline(always)]
-            |ring, window, (), codec| {
-                ring.harvest(window, codec);
-                Ok(())
-            },
+            |ring, window, (), codec| ring.harvest(window, codec),
         )
     }
 

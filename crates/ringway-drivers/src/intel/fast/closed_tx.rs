@@ -3,7 +3,6 @@
 use super::GROUP;
 use super::descriptor::{Codec, Legacy, Portable, describe_null, is_null, request_report};
 use alloc::{boxed::Box, sync::Arc};
-use core::iter::zip;
 use ringway_core::{
     BURST, Cause, ClosedTx, Config, Descriptor, Descriptors, DmaHold, Doorbell, Extent, Result,
     SKIP_ALL, Tally, Window, max_frame,
@@ -49,6 +48,53 @@ impl ClosedTxRing {
         Box::new(Transmitter(self, Portable))
     }
 
+    /// A busy ring's window is one run, which is straight code that saves no registers.
+    #[inline(always)]
+    fn send_whole<C: Codec>(&mut self, window: &Window, codec: C) -> Result<usize> {
+        let count = window.count();
+        let end = match count {
+            BURST => self.describe_window::<BURST>(window, codec),
+            GROUP => self.describe_window::<GROUP>(window, codec),
+            _ => self.describe_window::<1>(window, Portable),
+        };
+        if let Some(end) = end {
+            return self.move_tail(end, count);
+        }
+        C::enter(
+            self,
+            window,
+            (),
+            codec,
+            #[inline(always)]
+            |ring, window, (), codec| ring.send(window, None, codec),
+        )
+    }
+
+    /// Writes and counts the window's frames, if there are exactly `N` and all can be sent.
+    ///
+    /// Returns the slot after them.
+    #[inline(always)]
+    fn describe_window<const N: usize>(&self, window: &Window, codec: impl Codec) -> Option<usize> {
+        let (first, (addresses, extents)) = (window.first(), window.slots());
+        let (addresses, extents) = (addresses.try_into().ok()?, extents.try_into().ok()?);
+        let run = self.descriptors.get(first..first + N)?.first_chunk()?;
+        let bytes = codec.describe::<Legacy, N>(run, addresses, extents, self.max_frame)?;
+        self.request_reports(first, run);
+        self.tally.count(N, bytes);
+        Some(first + N)
+    }
+
+    /// An output that is there only for replies skips nearly every window whole.
+    #[inline(always)]
+    fn skip_whole(&mut self, window: &Window, codec: impl Codec) -> Result<usize> {
+        let (first, addresses) = (window.first(), window.slots().0);
+        let end = first + addresses.len();
+        let all = &self.descriptors[first..end];
+        codec.describe_nulls(all, addresses);
+        self.request_reports(first, all);
+        self.move_tail(end, addresses.len())
+    }
+
     #[inline(always)]
     fn send(
         &mut self,
@@ -61,11 +107,6 @@ impl ClosedTxRing {
         let all = &self.descriptors[first..end];
         let extents = &chosen.unwrap_or(extents)[..all.len()];
         let (mut done, mut nulls, mut bytes) = (0, 0, 0);
-        // An output that is there only for replies skips nearly every window whole.
-        if chosen.is_some() && core::ptr::eq(extents.as_ptr(), SKIP_ALL.as_ptr()) {
-            zip(all, addresses).for_each(|(slot, &address)| describe_null(slot, address));
-            (done, nulls) = (all.len(), all.len());
-        }
         while done < all.len() {
             let left = (&all[done..], &addresses[done..], &extents[done..]);
             let (count, more) = if let Some(more) = self.describe::<BURST>(left, codec) {
@@ -84,17 +125,28 @@ impl ClosedTxRing {
             done += count;
             bytes += more;
         }
+        self.request_reports(first, all);
+        self.tally.count(done - nulls, bytes);
+        self.move_tail(end, done)
+    }
+
+    /// Marks the descriptors of a send that starts at slot `first`.
+    #[inline(always)]
+    fn request_reports(&self, first: usize, descriptors: &[Descriptor]) {
+        let Some((last, others)) = descriptors.split_last() else { return };
+        request_report(last);
         let mut reporting = !first & (self.interval - 1);
-        while let Some(descriptor) = all.get(reporting) {
+        while let Some(descriptor) = others.get(reporting) {
             request_report(descriptor);
             reporting += self.interval;
         }
-        if let Some(last) = all.last() {
-            request_report(last);
-        }
-        self.tally.count(done - nulls, bytes);
+    }
+
+    /// Gives the device the `count` slots before `end`, and returns `count`.
+    #[inline(always)]
+    fn move_tail(&mut self, end: usize, count: usize) -> Result<usize> {
         self.next = if end == self.descriptors.len() { 0 } else { end };
-        self.tail.ring(self.next as u32).map(|()| done)
+        self.tail.ring_for(self.next as u32, count)
     }
 
     /// Writes the first `N` and returns their bytes, if there are that many and all can be sent.
@@ -132,7 +184,7 @@ struct Transmitter<C>(ClosedTxRing, C);
 impl<C: Codec> ClosedTx for Transmitter<C> {
     fn send(&mut self, window: &Window, chosen: Option<&[Extent]>) -> Result<usize> {
         let Self(ring, codec) = self;
-        // Compiled twice, so that the usual case carries nothing for null descriptors.
+        // Each is compiled apart, so that the usual cases carry nothing for the others.
         match chosen {
             None => C::enter(
                 ring,
@@ -140,7 +192,15 @@ impl<C: Codec> ClosedTx for Transmitter<C> {
                 (),
                 *codec,
                 #[inline(always)]
-                |ring, window, (), codec| ring.send(window, None, codec),
+                |ring, window, (), codec| ring.send_whole(window, codec),
+            ),
+            Some(chosen) if core::ptr::eq(chosen.as_ptr(), SKIP_ALL.as_ptr()) => C::enter(
+                ring,
+                window,
+                (),
+                *codec,
+                #[inline(always)]
+                |ring, window, (), codec| ring.skip_whole(window, codec),
             ),
             Some(chosen) => C::enter(
                 ring,

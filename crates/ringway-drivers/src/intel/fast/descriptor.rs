@@ -1,7 +1,7 @@
 //! The descriptor formats, and the portable code that reads and writes runs of them.
 
 use core::iter::zip;
-use ringway_core::{Descriptor, Extent, MIN_FRAME};
+use ringway_core::{BURST, Descriptor, Extent, MIN_FRAME};
 
 /// Word 0 of either kind is the buffer's address; word 1 is everything else.
 const ADDRESS: usize = 0;
@@ -136,8 +136,24 @@ pub trait Codec: Copy + Send + 'static {
         work(a, b, c, codec)
     }
 
+    /// Gives each descriptor its buffer, and all of them the same second word.
+    fn fill<const N: usize>(self, descriptors: &[Descriptor; N], buffers: &[u64; N], fields: u64);
+
     /// Hands `buffers` to receive descriptors. Write-back overwrote both words (rule R12).
-    fn post<const N: usize>(self, descriptors: &[Descriptor; N], buffers: &[u64; N]);
+    #[inline(always)]
+    fn post<const N: usize>(self, descriptors: &[Descriptor; N], buffers: &[u64; N]) {
+        self.fill(descriptors, buffers, 0);
+    }
+
+    /// Writes a [null descriptor](describe_null) for each address.
+    #[inline(always)]
+    fn describe_nulls(self, descriptors: &[Descriptor], addresses: &[u64]) {
+        if let (Some(descriptors), Some(addresses)) = (descriptors.as_array(), addresses.as_array())
+        {
+            return self.fill::<BURST>(descriptors, addresses, Legacy::WHOLE_FRAME);
+        }
+        zip(descriptors, addresses).for_each(|(slot, &address)| describe_null(slot, address));
+    }
 
     /// Reads the lengths and returns their sum, if each descriptor announces a whole frame of at
     /// most `max_frame` bytes.
@@ -165,10 +181,10 @@ pub struct Portable;
 
 impl Codec for Portable {
     #[inline(always)]
-    fn post<const N: usize>(self, descriptors: &[Descriptor; N], buffers: &[u64; N]) {
+    fn fill<const N: usize>(self, descriptors: &[Descriptor; N], buffers: &[u64; N], fields: u64) {
         for (descriptor, &buffer) in zip(descriptors, buffers) {
             descriptor.set(ADDRESS, buffer);
-            descriptor.set(FIELDS, 0);
+            descriptor.set(FIELDS, fields);
         }
     }
 
@@ -208,5 +224,31 @@ impl Codec for Portable {
             descriptor.set(FIELDS, F::WHOLE_FRAME | length | payload);
         }
         Some(lengths.sum())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn writes_nulls(codec: impl Codec) {
+        let addresses: [u64; BURST + 1] = core::array::from_fn(|slot| 0x1000 * (slot as u64 + 1));
+        for count in 0..=BURST + 1 {
+            let descriptors: [Descriptor; BURST + 2] = core::array::from_fn(|_| Default::default());
+            codec.describe_nulls(&descriptors[..count], &addresses[..count]);
+            for (slot, descriptor) in descriptors.iter().enumerate() {
+                let due =
+                    if slot < count { (addresses[slot], Legacy::WHOLE_FRAME) } else { (0, 0) };
+                let written = (descriptor.get(ADDRESS), descriptor.get(FIELDS));
+                assert_eq!(written, due, "slot {slot} of {count}");
+            }
+        }
+    }
+
+    #[test]
+    fn each_codec_writes_null_descriptors_and_nothing_after_them() {
+        writes_nulls(Portable);
+        #[cfg(target_arch = "x86_64")]
+        super::super::avx2::Avx2::detect().into_iter().for_each(writes_nulls);
     }
 }

@@ -71,7 +71,7 @@ impl<F: Format> TxRing<F> {
         if slot == last_of_burst(slot) || !self.put::<1>(batch, Portable, true) {
             return self.send_any(stock, batch, codec);
         }
-        self.tail.ring(slot as u32 + 1).map(|()| 1)
+        self.tail.ring_for(slot as u32 + 1, 1)
     }
 
     #[inline(always)]

@@ -37,7 +37,7 @@ pub enum Bug {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct State {
-    position: (usize, usize),
+    position: [usize; 3],
     /// The words of the receive ring, then of each transmit ring and its head.
     memory: Vec<u64>,
     rx: Queue,
@@ -147,7 +147,7 @@ impl World {
         let ring = ClosedRing::new(window, rx.start().unwrap(), outputs);
 
         let mut state = State {
-            position: (0, 0),
+            position: [0; 3],
             memory: Vec::new(),
             rx: Queue::default(),
             outputs: vec![Output::default(); shape.outputs],

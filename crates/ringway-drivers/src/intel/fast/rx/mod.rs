@@ -90,8 +90,7 @@ impl<F: Format> RxRing<F> {
     ) -> Result<usize> {
         self.buffers.check(pool, batch)?;
         let frames = self.take::<1>(batch, Portable);
-        self.tail.acquire();
-        if frames == 0 || self.buffers.vacant() >= BURST {
+        if frames == 0 || self.buffers.vacant() >= BURST || !self.tail.try_acquire() {
             return C::enter(
                 self,
                 pool,
@@ -122,7 +121,6 @@ impl<F: Format> RxRing<F> {
                 _ => break,
             };
         }
-        self.tail.acquire();
         self.finish(pool, frames, codec)
     }
 
@@ -153,6 +151,7 @@ impl<F: Format> RxRing<F> {
     /// Clears whatever blocked the ring and refills it, once `frames` have been taken.
     #[inline(always)]
     fn finish(&mut self, pool: &mut Pool, frames: usize, codec: impl Codec) -> Result<usize> {
+        self.tail.acquire();
         if frames == 0 && self.is_done(1) {
             self.discard_faults(pool);
         }
