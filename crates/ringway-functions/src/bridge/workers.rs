@@ -7,7 +7,7 @@ use super::{Bridge, BridgeConfig, GROUP, Place};
 use crate::replica::{Log, Replica};
 use crate::share::Share;
 use crate::table::Table;
-use ringway_core::{PortId, Result, Time};
+use ringway_core::{PortId, PortSet, Result, Time};
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, binary_heap::PeekMut};
 use std::sync::Arc;
@@ -81,8 +81,7 @@ impl Team {
         now: Time,
     ) {
         if let Some(mut copy) = copies.find(&station, now)
-            && copy.value().port() == port
-            && let Some(seen) = self.own.get((copy.value().0 >> 8) as usize)
+            && let Some(seen) = self.own.get(number_if_on(*copy.value(), port))
         {
             seen.store(deadline.as_nanos(), Relaxed);
             copy.put_off(deadline);
@@ -95,7 +94,7 @@ impl Team {
     pub fn find(&self, copies: &mut Table<u64, Place>, station: u64, now: Time) -> Option<PortId> {
         let place = copies.get(&station, now).copied();
         let port = place.unwrap_or_else(|| self.ask(copies, station, now)).port();
-        (port != NOWHERE.port()).then_some(port)
+        (port.index() < PortSet::CAPACITY).then_some(port)
     }
 
     #[cold]
@@ -175,6 +174,12 @@ impl Stations {
 
 fn place(port: u8, number: usize) -> Place {
     Place((number as u32) << 8 | u32::from(port))
+}
+
+/// The station's number if it is on `port`, or else one past every column: one check does for both.
+#[inline(always)]
+fn number_if_on(place: Place, port: PortId) -> usize {
+    (place.0 as usize ^ usize::from(port.index() as u8)).rotate_right(8)
 }
 
 fn deadline(columns: &[Column], number: usize) -> Time {

@@ -21,7 +21,10 @@ const CHAINS_PER_ENTRY: usize = 4;
 const BLOCK: usize = 16;
 /// How many blocks one insertion may search. Up to 65,536 entries, that is all of them.
 const SEARCH_LIMIT: usize = 4096;
+/// `tick` looks at a block no more often than this.
 const TICK_INTERVAL: Timeout = Timeout(100_000);
+/// Nor at the same one more often than this, so that a table costs no more for being divided.
+const LAP: Timeout = Timeout(400_000_000);
 /// Up to this many entries, warming the cache costs more than it saves.
 const CACHED_ENTRIES: usize = 1 << 17;
 /// Ends a chain. It is past the last entry, so the bounds check finds it.
@@ -61,6 +64,8 @@ pub struct Table<K, V> {
     secret: Secret,
     /// The first entry of each chain. Their count is a power of two.
     heads: Box<[u32]>,
+    /// One less than that count. Working it out would cost each look-up two instructions.
+    mask: usize,
     entries: Box<[Entry<K, V>]>,
     earliest: Earliest,
     /// The block that `tick` looks at next, and when.
@@ -82,9 +87,11 @@ impl<K: Key, V: Copy + Default> Table<K, V> {
             let fix = format!("choose from 1 to {MAX_ENTRIES}");
             return Err(error(ErrorKind::InvalidArgument, cause, fix));
         }
+        let chains = (capacity * CHAINS_PER_ENTRY).next_power_of_two();
         Ok(Self {
             secret: Secret::new(seed),
-            heads: filled((capacity * CHAINS_PER_ENTRY).next_power_of_two(), END)?,
+            heads: filled(chains, END)?,
+            mask: chains - 1,
             entries: filled(capacity, Entry::default())?,
             earliest: Earliest::new(capacity.div_ceil(BLOCK))?,
             next_tick: Default::default(),
@@ -139,7 +146,7 @@ impl<K: Key, V: Copy + Default> Table<K, V> {
         (0..self.entries.len()).for_each(|number| self.slot(number).set_deadline(Time::default()));
     }
 
-    /// Looks at one block's deadlines, at most every 100 µs, so that insertions seldom have to.
+    /// Looks at one block's deadlines now and then, so that insertions seldom have to.
     #[inline(always)]
     pub fn tick(&mut self, now: Time) {
         if now >= self.next_tick.1 {
@@ -174,7 +181,7 @@ impl<K: Key, V: Copy + Default> Table<K, V> {
 
     #[inline(always)]
     fn chain_of(&self, key: &K) -> usize {
-        key.hash(&self.secret) as usize & (self.heads.len() - 1)
+        key.hash(&self.secret) as usize & self.mask
     }
 
     #[inline(always)]
@@ -224,12 +231,18 @@ impl<K: Key, V: Copy + Default> Table<K, V> {
     fn review_next_block(&mut self, now: Time) {
         let block = self.next_tick.0;
         self.review(block);
-        let next = if (block + 1) * BLOCK < self.entries.len() { block + 1 } else { 0 };
-        self.next_tick = (next, TICK_INTERVAL.after(now));
+        let blocks = self.entries.len().div_ceil(BLOCK);
+        let pause = TICK_INTERVAL.max(Timeout(LAP.0 / blocks as u64));
+        self.next_tick = (if block + 1 < blocks { block + 1 } else { 0 }, pause.after(now));
     }
 
     fn review(&mut self, block: usize) {
-        self.earliest.set(block, self.deadlines(block).min().unwrap_or_default());
+        let earliest = match self.entries[block * BLOCK..].first_chunk::<BLOCK>() {
+            // With a constant count it is straight code.
+            Some(whole) => whole.iter().map(|entry| entry.deadline.as_nanos()).min(),
+            None => self.deadlines(block).map(Time::as_nanos).min(),
+        };
+        self.earliest.set(block, Time::from_nanos(earliest.unwrap_or_default()));
     }
 
     fn deadlines(&self, block: usize) -> impl Iterator<Item = Time> {

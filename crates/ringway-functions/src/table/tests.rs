@@ -7,14 +7,15 @@ const fn at(nanos: u64) -> Time {
 
 #[test]
 fn it_behaves_like_a_map_that_forgets_and_fills_up() {
+    const STEP: u64 = LAP.0 / 16;
     for capacity in [1, 3, 16, 17, 100] {
         let dice = Secret::new(Some(capacity));
         let mut table = Table::<u64, u64>::new(capacity as usize, Some(1)).unwrap();
         let mut map = HashMap::new();
         for step in 0..20_000 {
             let roll = |which, sides: u64| dice.mix(step, which) % sides;
-            let (key, now) = (roll(0, 3 * capacity), at(step * 30_000));
-            let deadline = at((step + roll(1, 6 * capacity)) * 30_000);
+            let (key, now) = (roll(0, 3 * capacity), at(step * STEP));
+            let deadline = at((step + roll(1, 6 * capacity)) * STEP);
             map.retain(|_, &mut (_, _, deadline)| deadline > now);
             if roll(2, 2) == 0 {
                 table.tick(now);
