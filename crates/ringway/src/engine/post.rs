@@ -5,6 +5,7 @@
 use crate::{Cause, PortId, Result, Time};
 use ringway_linux::Wakeup;
 use rtrb::{Consumer, Producer, RingBuffer};
+use std::hint::cold_path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst, fence};
 
@@ -77,6 +78,13 @@ impl Bell {
     }
 }
 
+/// Whether an inbox was ever sent a frame. Until then a poll reads this and not every queue.
+///
+/// It stays set, so that busy workers write nothing in common. The queues order the frames' bytes.
+#[derive(Default)]
+#[repr(align(128))]
+struct InUse(AtomicBool);
+
 /// One worker's ends of the queues to the others.
 pub struct Outbox {
     /// By worker, and `None` for itself.
@@ -91,6 +99,10 @@ struct Chute {
     queue: Producer<u8>,
     /// A batch's frames wait here, so that the other worker's cache is disturbed once.
     waiting: Vec<u8>,
+    /// How many more bytes are known to fit.
+    room: usize,
+    /// The other worker's, until the first frame has set it.
+    in_use: Option<Arc<InUse>>,
     /// `None` if that worker never sleeps.
     bell: Option<Arc<Bell>>,
 }
@@ -99,6 +111,7 @@ struct Chute {
 #[repr(align(64))]
 pub struct Inbox {
     slots: Vec<Slot>,
+    in_use: Arc<InUse>,
     /// The slot that is read first. They take turns, so that none can starve another.
     first: usize,
     /// A frame that goes round its queue's end is joined here.
@@ -117,15 +130,18 @@ pub fn connect(
     let longest = LABEL_LEN + max_frame;
     let ends = |_| {
         let outbox = Outbox { chutes: Vec::new(), filled: 0, max_frame };
-        (outbox, Inbox { slots: Vec::new(), first: 0, joined: Vec::with_capacity(2 * longest) })
+        let (in_use, joined) = (Arc::default(), Vec::with_capacity(2 * longest));
+        (outbox, Inbox { slots: Vec::new(), in_use, first: 0, joined })
     };
     let mut all: Vec<_> = bells.iter().map(ends).collect();
     for from in 0..bells.len() {
         for (to, bell) in bells.iter().enumerate() {
             let chute = (to != from).then(|| {
                 let (queue, slot) = RingBuffer::new(QUEUE_BYTES.max(batch * longest));
-                all[to].1.slots.push(Slot(slot));
-                Chute { queue, waiting: Vec::with_capacity(batch * longest), bell: bell.clone() }
+                let (inbox, waiting) = (&mut all[to].1, Vec::with_capacity(batch * longest));
+                let in_use = Some(Arc::clone(&inbox.in_use));
+                inbox.slots.push(Slot(slot));
+                Chute { queue, waiting, room: 0, in_use, bell: bell.clone() }
             });
             all[from].0.chutes.push(chute);
         }
@@ -147,10 +163,12 @@ impl Outbox {
         if frame.len() > self.max_frame {
             return Err(Cause::TooLong);
         }
-        let needed = chute.waiting.len() + LABEL_LEN + frame.len();
-        if needed > chute.queue.cached_slots() && needed > chute.queue.slots() {
-            return Err(Cause::WorkerBusy);
+        let needed = LABEL_LEN + frame.len();
+        if needed > chute.room {
+            cold_path();
+            chute.room = chute.queue.slots() - chute.waiting.len();
         }
+        chute.room = chute.room.checked_sub(needed).ok_or(Cause::WorkerBusy)?;
         chute.waiting.extend(Label { len: frame.len() as u16, input, note, timestamp }.to_bytes());
         chute.waiting.extend_from_slice(frame);
         self.filled |= 1 << worker;
@@ -162,9 +180,14 @@ impl Outbox {
         while self.filled != 0 {
             let worker = self.filled.trailing_zeros() as usize;
             self.filled &= self.filled - 1;
-            let Some(Chute { queue, waiting, bell }) = &mut self.chutes[worker] else { continue };
+            let Some(Chute { queue, waiting, in_use, bell, .. }) = &mut self.chutes[worker] else {
+                continue;
+            };
             queue.push_entire_slice(waiting).expect("`put` saw room, which only grows");
             waiting.clear();
+            if let Some(in_use) = in_use.take() {
+                in_use.0.store(true, Relaxed);
+            }
             bell.iter().for_each(|bell| bell.ring());
         }
     }
@@ -173,7 +196,7 @@ impl Outbox {
 impl Inbox {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.slots.iter().all(|slot| slot.0.is_empty())
+        !self.in_use.0.load(Relaxed) || self.slots.iter().all(|slot| slot.0.is_empty())
     }
 
     /// Offers each queue's frames to `take` in order, until it returns false for one, which stays.
@@ -183,18 +206,22 @@ impl Inbox {
         let (later, sooner) = self.slots.split_at_mut(self.first);
         for Slot(queue) in sooner.iter_mut().chain(later).filter(|slot| !slot.0.is_empty()) {
             let Ok(chunk) = queue.read_chunk(queue.slots()) else { continue };
-            let ((start, wrapped), mut taken) = (chunk.as_slices(), 0);
+            let ((mut rest, mut wrapped), mut taken) = (chunk.as_slices(), 0);
             let result = loop {
-                let rest = start.get(taken..).unwrap_or_else(|| &wrapped[taken - start.len()..]);
                 let next = match Label::read(rest) {
-                    None if taken < chunk.len() => join(&mut self.joined, rest, wrapped),
+                    None if !wrapped.is_empty() => join(&mut self.joined, rest, wrapped),
                     next => next,
                 };
                 let Some((label, frame)) = next else { break Ok(()) };
+                let len = LABEL_LEN + frame.len();
                 match take(label, frame) {
-                    Ok(true) => taken += LABEL_LEN + frame.len(),
+                    Ok(true) => taken += len,
                     refused => break refused.map(drop),
                 }
+                rest = match rest.get(len..) {
+                    Some(after) => after,
+                    None => &std::mem::take(&mut wrapped)[len - rest.len()..],
+                };
             };
             chunk.commit(taken);
             result?;
@@ -231,6 +258,27 @@ mod tests {
             rustix::io::read(&bell.wakeup, &mut [0; 8]).is_ok()
         };
         assert_eq!([fires(), bell.listen(&mut fires), fires()], [false, true, false]);
+    }
+
+    #[test]
+    fn a_frame_that_is_refused_is_offered_again_from_any_worker() {
+        let mut ends = connect(&vec![None; 16], 1, 1518);
+        for (from, (outbox, _)) in (0..).zip(&mut ends).skip(1) {
+            outbox.put((0, from), PortId::new(0), None, &[0; 60]).unwrap();
+            outbox.send();
+        }
+        let (inbox, mut senders) = (&mut ends[0].1, Vec::new());
+        for count in 1..16 {
+            assert!(!inbox.is_empty());
+            let take_one = |label: Label, _: &[u8]| {
+                let has_room = senders.len() < count;
+                senders.extend(has_room.then_some(label.note));
+                Ok(has_room)
+            };
+            inbox.offer(take_one).unwrap();
+        }
+        senders.sort();
+        assert_eq!((senders, inbox.is_empty()), ((1..16).collect(), true));
     }
 
     #[test]

@@ -51,22 +51,7 @@ impl Mail {
             lane.dispatch.unblock(exits, insists)?;
         }
         self.is_blocked = true;
-        let mut result = self.inbox.offer(|label, frame| {
-            let Lane { dispatch: Dispatch { batch, outcome, .. }, notes } =
-                &mut self.lanes[label.input.index()];
-            // All inputs share the queue, so a frame that waited would hold up the others.
-            if !insists && notes.is_empty() && !batch.is_empty() {
-                count_drops(&mut outcome.drops, Cause::TxFull, 1);
-                return Ok(true);
-            }
-            let is_taken =
-                batch.len() == notes.len() && batch.push(&mut exits.pool, frame)?.is_some();
-            if is_taken {
-                batch.set_timestamp(label.timestamp);
-                notes.push(label.note);
-            }
-            Ok(is_taken)
-        });
+        let mut result = self.gather(&mut exits.pool, insists);
         let mut delivered = 0;
         // Even after a failure, so that every frame that was taken gets its verdict.
         for Lane { dispatch, notes } in self.lanes.iter_mut().filter(|lane| !lane.notes.is_empty())
@@ -78,6 +63,26 @@ impl Mail {
         }
         self.is_blocked = self.lanes.iter().any(|lane| lane.dispatch.is_blocked());
         result.map(|()| delivered)
+    }
+
+    /// Copies frames from the inbox into the batches of their ports, until those are full.
+    #[inline(never)]
+    fn gather(&mut self, pool: &mut Pool, insists: bool) -> Result<()> {
+        self.inbox.offer(|label, frame| {
+            let Lane { dispatch: Dispatch { batch, outcome, .. }, notes } =
+                &mut self.lanes[label.input.index()];
+            // All inputs share the queue, so a frame that waited would hold up the others.
+            if !insists && notes.is_empty() && !batch.is_empty() {
+                count_drops(&mut outcome.drops, Cause::TxFull, 1);
+                return Ok(true);
+            }
+            let is_taken = batch.len() == notes.len() && batch.push(pool, frame)?.is_some();
+            if is_taken {
+                batch.set_timestamp(label.timestamp);
+                notes.push(label.note);
+            }
+            Ok(is_taken)
+        })
     }
 
     /// Whether everything has been delivered and has left.
