@@ -69,9 +69,11 @@ fn wrong_frames_and_an_early_end_fail() {
 
 #[test]
 fn a_rate_beyond_the_model_is_called_so() {
-    let load = ["--rate", "100", "--seconds", "0.01"];
+    // Long enough that a program on a busy machine gets some frames through.
+    let load = ["--rate", "100", "--seconds", "0.1"];
     let Some(output) = at_load(load, "none", &["rust-pool"]) else { return };
-    assert!(String::from_utf8_lossy(&output.stderr).contains("could not keep 100 Mpps"));
+    let messages = String::from_utf8_lossy(&output.stderr);
+    assert!(messages.contains("could not keep 100 Mpps"), "{messages}");
     assert_eq!(rows(output)[0]["model_kept_rate"], false);
 }
 
