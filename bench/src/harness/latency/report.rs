@@ -67,8 +67,14 @@ pub struct Row {
 impl Row {
     pub fn new(program: &Program, options: &Options, rate: f64, tally: &Tally) -> Result<Self> {
         let (offered, left) = (tally.lateness.len(), tally.latencies.len());
-        ensure!(left > 0, "all {offered} timed frames were lost; lower --rate or raise --seconds");
         let model_late_ns = Percentiles::of(&tally.lateness);
+        let model_kept_rate = model_late_ns.ninetieth() <= BEHIND_NS;
+        ensure!(
+            left > 0 || model_kept_rate,
+            "the model could not keep {rate} Mpps, and all {offered} timed frames were lost; \
+             lower --rate, or free both cores"
+        );
+        ensure!(left > 0, "all {offered} timed frames were lost; lower --rate or raise --seconds");
         Ok(Self {
             title: program.title(),
             name: program.name.clone(),
@@ -83,7 +89,7 @@ impl Row {
             lost_while_model_behind: tally.missed_while_behind,
             percentiles_ns: Percentiles::of(&tally.latencies),
             ccdf: ccdf(&tally.latencies),
-            model_kept_rate: model_late_ns.ninetieth() <= BEHIND_NS,
+            model_kept_rate,
             model_late_ns,
         })
     }
