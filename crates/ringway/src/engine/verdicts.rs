@@ -1,6 +1,6 @@
 //! Asking the function about a batch, and counting what comes of it.
 
-use crate::{Batch, Cause, Counters, Frame, Function, PortId, PortSet, Time, Verdict};
+use crate::{Batch, Cause, Counters, Function, PortId, PortSet, Time, Verdict};
 use ringway_core::{Frames, count_drops};
 use std::hint::{black_box, cold_path};
 
@@ -76,35 +76,46 @@ impl Verdicts {
         now: Time,
     ) -> usize {
         if let Some(burst) = frames.as_burst() {
-            return self.decide_each(function, burst, now);
+            let (input, usual, mut exceptions) = (self.input, self.usual.1, 0);
+            for (position, frame) in burst.enumerate() {
+                self.note(position, function.process(input, frame, now), usual, &mut exceptions);
+            }
+            return exceptions;
         }
-        self.decide_each(function, frames.each(), now)
+        self.decide_any(function, frames, now)
     }
 
-    #[inline(always)]
-    fn decide_each<'a>(
+    /// It has a loop of its own and is not forced inline, so that the compiler works on it apart
+    /// and moves what is constant out of that loop.
+    #[inline]
+    fn decide_any(
         &mut self,
         function: &mut (impl Function + ?Sized),
-        frames: impl Iterator<Item = Frame<'a>>,
+        frames: Frames<'_>,
         now: Time,
     ) -> usize {
         let (input, usual, mut exceptions) = (self.input, self.usual.1, 0);
-        let mut note = |position, verdict| {
-            self.exceptions[exceptions % Batch::MAX_CAPACITY] = (position, verdict);
-            exceptions += 1;
-        };
-        for (position, frame) in frames.enumerate() {
-            let verdict = function.process(input, frame, now);
-            // Kept as two branches, so that the first vanishes on paths that are known to send.
-            if verdict.cause().is_some() {
-                cold_path();
-                note(position, black_box(verdict));
-            } else if verdict.ports() != usual {
-                cold_path();
-                note(position, Verdict::send(verdict.ports()));
-            }
+        for (position, frame) in frames.each().enumerate() {
+            self.note(position, function.process(input, frame, now), usual, &mut exceptions);
         }
         exceptions
+    }
+
+    /// Records a verdict as one more of the `exceptions`, unless it sends the `usual` way.
+    #[inline(always)]
+    fn note(&mut self, position: usize, verdict: Verdict, usual: PortSet, exceptions: &mut usize) {
+        let mut record = |verdict| {
+            self.exceptions[*exceptions % Batch::MAX_CAPACITY] = (position, verdict);
+            *exceptions += 1;
+        };
+        // Kept as two branches, so that the first vanishes on paths that are known to send.
+        if verdict.cause().is_some() {
+            cold_path();
+            record(black_box(verdict));
+        } else if verdict.ports() != usual {
+            cold_path();
+            record(Verdict::send(verdict.ports()));
+        }
     }
 
     /// The positions and verdicts of the `count` frames that `decide` has just returned.
