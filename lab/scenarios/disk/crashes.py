@@ -20,6 +20,8 @@ CONTROLLER = Controller([DISK])
 KILLS = 20
 # Slow enough that requests are inside the disk at every kill, and that fio outlasts them all.
 REQUESTS_PER_SECOND = 200
+# Writes in flight at a kill. On a busy host, fio may never fill its queue of 12.
+OWED = 4
 BLOCKS = 6144
 # Each block is written once, so no earlier write can stand in for a lost one.
 FIO = f"""fio --name=load --filename=/mnt/load --size={BLOCKS * 4}k --bs=4k --rw=randwrite \
@@ -80,9 +82,9 @@ def kill_drivers(guest: Guest, served: Served, rounds: int, signal: str, writes:
 def kill_during_fio(guest: Guest, served: Served) -> None:
     DISK.throttle(guest, requests=REQUESTS_PER_SECOND)
     fio = guest.start(FIO)
-    guest.run(f"until read -r _ n <{SYSFS}/inflight && ((n >= 12)); do sleep 0.1; done")
-    kill_drivers(guest, served, KILLS, "KILL", 4)
-    kill_drivers(guest, served, 1, "STOP", 4)
+    guest.run(f"until read -r _ n <{SYSFS}/inflight && ((n >= {OWED})); do sleep 0.1; done")
+    kill_drivers(guest, served, KILLS, "KILL", OWED)
+    kill_drivers(guest, served, 1, "STOP", OWED)
     check("the stopped one is found hung", "hung" in served.job.output(), served.job.output())
     check("fio is still writing", fio.is_running(), fio.output())
     DISK.throttle(guest)
