@@ -1,0 +1,79 @@
+"""The parts of the evaluation, and the commands that measure them."""
+
+import os
+from dataclasses import dataclass
+
+from .names import COLLECTORS, DRIVERS, FUNCTIONS, TINYNF_WORKLOADS
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    # Each prints a JSON list of rows, or one object.
+    commands: list[str]
+    # About how long it takes, which only the progress display uses.
+    seconds: int
+    skipped: str | None = None
+
+
+def parts(quick: bool) -> list[Part]:
+    def pick(full: str, short: str) -> str:
+        return short if quick else full
+
+    run = pick("bench/run --json", "bench/run --json --quick")
+    latency = f"bench/latency --json --seconds {pick('3', '0.2')}"
+    drivers, functions = " ".join(DRIVERS), " ".join(FUNCTIONS)
+    collectors = " ".join(f"java-{name}{kind}" for kind in ("", "-garbage") for name in COLLECTORS)
+    workloads = " ".join(f"{on}{name}" for name in TINYNF_WORKLOADS for on in ("", "dpdk-"))
+    compiled = "dpdk rust-pool rust-ring rust-pool-checked rust-ring-checked c-pool c-ring"
+    flows = pick("65536", "1000")
+    on_both = f"--engine pool,ring --flows {flows}"
+    sizes = pick("1 2 4 8 16 32 64 128 256", "1 8 32 256").split()
+
+    one_core = "it needs two cores" if len(os.sched_getaffinity(0)) < 2 else None
+    no_root = "it needs root" if os.geteuid() else None
+    too_slow = "a quick pass has no time for it" if quick else None
+    return [
+        Part("drivers", [f"{run} {drivers} rust-queues c-dpdk-layer"], 60),
+        Part("batches", [f"{run} --time-only --batch {size} {drivers}" for size in sizes], 200),
+        Part("checks", [f"{run} --batch 1,8,32 {compiled}"], 60),
+        Part("traffic", [f"{run} --traffic mixed,bursts,late dpdk rust-pool rust-ring"], 40),
+        Part("latency", [f"{latency} {drivers}"], 120, one_core),
+        Part(
+            "collectors", [f"{run} --time-only --batch {pick('4,32,256', '32')} {collectors}"], 60
+        ),
+        Part("collector-latency", [f"{latency} {collectors}"], 100, one_core),
+        Part("workloads", [f"{run} {on_both} {workloads}"], 40),
+        Part("functions", [f"{run} {on_both} {functions}"], 80),
+        Part("tcp", [f"{run} {on_both} --traffic tcp firewall balance nat"], 40, too_slow),
+        Part("large-tables", [f"{run} --flows 655360 {functions}"], 120, too_slow),
+        Part("function-latency", [f"{latency} {on_both} {functions}"], 90, one_core),
+        Part(
+            "queues",
+            [
+                f"bench/run --json --quick --queues {pick('1,2,4,8,16', '1,16')} --flows 16384 "
+                + pick("rust-pool rust-ring balance firewall bridge police nat", "rust-pool")
+            ],
+            90,
+        ),
+        Part("vfs", [f"{run} vf2-pool vf2-ring vf16-pool vf16-ring"], 30, too_slow),
+        Part(
+            "virtio",
+            [f"{run} dpdk-virtio-split virtio-split dpdk-virtio-packed virtio-packed"],
+            20,
+        ),
+        Part("xdp", [f"{run} xdp dpdk-xdp"], 40, no_root or too_slow),
+        Part("lines", ["bench/lines --json"], 10),
+        Part("engines", ["bench/lines --json --engines"], 3),
+        Part("safety", ["bench/safety --json"], 40),
+        Part(
+            "rfc2544",
+            [
+                '"$(bench/build ringway)/ringway" measure sim:cable=x sim:cable=x --json '
+                f"--settle 50ms --resolution 5% {pick('--trial 500ms', '--trial 100ms --size 60')}"
+            ],
+            40,
+        ),
+        Part("echo", ["bench/echo --json"], 180, too_slow),
+        Part("disk", ["bench/disk --json"], 100, too_slow),
+    ]
