@@ -1,4 +1,4 @@
-.PHONY: test test-rust test-packages test-bench test-conformance lint bench fuzz
+.PHONY: test test-rust test-packages test-bench test-evaluation test-conformance lint bench bench-quick fuzz
 
 FUNCTIONS = noop mac-write mac-lookup bridge police firewall route balance nat
 # Only root may load an XDP program.
@@ -16,7 +16,7 @@ unexport MAKEFLAGS MFLAGS
 
 # In two stages, since `cargo test` replaces the command that the second one runs.
 test:
-	$(PARTS) test-rust lint test-bench test-packages
+	$(PARTS) test-rust lint test-bench test-evaluation test-packages
 	$(PARTS) $(SCENARIOS:%=lab-%) $(LANGUAGES:%=test-%) test-conformance
 
 test-rust:
@@ -34,6 +34,9 @@ test-bench: $(LANGUAGES:%=build-%)
 	bench/run --quick --flows 1000 nat
 	bench/run --quick --time-only --engine pool,ring --flows 1000 --traffic plain,tcp $(FUNCTIONS)
 	$(AS_ROOT) bench/run --quick xdp dpdk-xdp
+
+test-evaluation:
+	cd bench && "$$(evaluation/python)" -m unittest discover --start-directory evaluation/tests --top-level-directory .
 
 test-conformance:
 	conformance/check
@@ -65,24 +68,19 @@ lint: $(LANGUAGES:%=lint-%)
 	cargo clippy --manifest-path fuzz/Cargo.toml --no-default-features -- -D warnings
 	tools/need clang-format shellcheck
 	clang-format --dry-run --Werror bench/dpdk/*.[ch] bench/dpdk/virtio/*.c
-	shellcheck .ci/run bench/build bench/disk bench/echo bench/run bench/xdp bench/dpdk/enter bench/dpdk/testpmd-xdp fuzz/run lab/guest/* packaging/install tools/*
+	shellcheck .ci/run bench/build bench/disk bench/echo bench/evaluate bench/evaluation/python bench/run bench/xdp bench/dpdk/enter bench/dpdk/testpmd-xdp fuzz/run lab/guest/* packaging/install tools/*
 	tools/python-lint lab lab/run
 	mkdir -p out && conformance/driver.py >out/forward.py
 	tools/python-lint conformance conformance/check out/forward.py
 	tools/python-lint languages/check
 	tools/python-lint bench/safety bench/lines
+	LINT_PYTHON="$$(bench/evaluation/python)" tools/python-lint bench/evaluation
 
 bench:
-	bench/run --batch 1,8,32 dpdk rust-pool rust-ring rust-queues $(LANGUAGE_ROWS)
-	bench/run --traffic mixed,bursts,late dpdk rust-pool rust-ring rust-queues
-	bench/run --batch 1,8,32 $(VIRTIO)
-	bench/run --engine pool,ring --flows 65536,655360 $(FUNCTIONS)
-	bench/run --engine pool,ring --traffic tcp $(FUNCTIONS)
-	bench/run --queues 1,2,4,8,16 --flows 16384 rust-pool rust-ring firewall bridge balance police nat
-	bench/run vf2-pool vf2-ring vf16-pool vf16-ring
-	$(AS_ROOT) bench/run xdp dpdk-xdp
-	bench/echo
-	bench/disk
+	@bench/evaluate
+
+bench-quick:
+	@bench/evaluate --quick
 
 # Each target runs for FUZZ_SECONDS (default 30).
 fuzz: $(LANGUAGES:%=fuzz-%)
