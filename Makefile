@@ -64,16 +64,17 @@ lint: $(LANGUAGES:%=lint-%)
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	cargo clippy --package ringway --no-default-features --locked -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --no-deps --locked
+	api/check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy --manifest-path fuzz/Cargo.toml --no-default-features -- -D warnings
 	tools/need clang-format shellcheck
 	clang-format --dry-run --Werror bench/dpdk/*.[ch] bench/dpdk/virtio/*.c
-	shellcheck .ci/run bench/build bench/disk bench/echo bench/evaluate bench/evaluation/python bench/run bench/xdp bench/dpdk/enter bench/dpdk/testpmd-xdp fuzz/run lab/guest/* packaging/install tools/*
+	shellcheck .ci/run bench/build bench/disk bench/echo bench/evaluate bench/evaluation/python bench/latency bench/run bench/soak bench/xdp bench/dpdk/enter bench/dpdk/testpmd-xdp fuzz/run lab/guest/* packaging/install tools/*
 	tools/python-lint lab lab/run
 	mkdir -p out && conformance/driver.py >out/forward.py
 	tools/python-lint conformance conformance/check out/forward.py
 	tools/python-lint languages/check
-	tools/python-lint bench/safety bench/lines
+	tools/python-lint bench/safety bench/lines api/check
 	LINT_PYTHON="$$(bench/evaluation/python)" tools/python-lint bench/evaluation
 
 bench:
