@@ -33,6 +33,8 @@ test-bench: $(LANGUAGES:%=build-%)
 	bench/run --quick --time-only vf16-pool vf16-ring
 	bench/run --quick --flows 1000 nat
 	bench/run --quick --time-only --engine pool,ring --flows 1000 --traffic plain,tcp $(FUNCTIONS)
+	bench/run --quick --time-only --flows 1000 c-dpdk-layer dpdk-police java-g1-garbage
+	bench/lines --engines
 	$(AS_ROOT) bench/run --quick xdp dpdk-xdp
 
 test-evaluation:
@@ -68,14 +70,14 @@ lint: $(LANGUAGES:%=lint-%)
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy --manifest-path fuzz/Cargo.toml --no-default-features -- -D warnings
 	tools/need clang-format shellcheck
-	clang-format --dry-run --Werror bench/dpdk/*.[ch] bench/dpdk/virtio/*.c
+	clang-format --dry-run --Werror bench/dpdk/*.[ch] bench/dpdk/functions/*.h bench/dpdk/layer/*.c bench/dpdk/virtio/*.c
 	shellcheck .ci/run bench/build bench/disk bench/echo bench/evaluate bench/evaluation/python bench/latency bench/run bench/soak bench/xdp bench/dpdk/enter bench/dpdk/testpmd-xdp fuzz/run lab/guest/* packaging/install tools/*
 	tools/python-lint lab lab/run
 	mkdir -p out && conformance/driver.py >out/forward.py
 	tools/python-lint conformance conformance/check out/forward.py
 	tools/python-lint languages/check
 	tools/python-lint bench/safety bench/lines api/check
-	LINT_PYTHON="$$(bench/evaluation/python)" tools/python-lint bench/evaluation
+	LINT_PYTHON="$$(bench/evaluation/python)" tools/python-lint bench/evaluation bench/paths.py
 
 bench:
 	@bench/evaluate

@@ -337,7 +337,10 @@ class Walk:
             name, owner = text(part(target, "field")), self.type_of(part(target, "value"), scope)
             receiver = self.of(part(target, "value"), scope)
         elif target.type == "scoped_identifier":
-            name, owner = text(part(target, "name")), self.type_of(part(target, "path"), scope) or ""
+            name, owner = (
+                text(part(target, "name")),
+                self.type_of(part(target, "path"), scope) or "",
+            )
         before = self.in_turn(arguments, scope)
         callee = self.source.find(owner, name, len(arguments), scope.function.file)
 

@@ -89,6 +89,7 @@ impl Plan<'_> {
             Some(program) => self.allocations(&program)?,
             None => (blocks.totals, Totals::default()),
         };
+        let ns_hot_mean = rounded(blocks.hot.iter().sum::<f64>() / blocks.hot.len() as f64, 3);
         let [ns_hot, ns_hot_median] = best_and_median(blocks.hot);
         let [ns_cold, ns_cold_median] = best_and_median(blocks.cold);
         Ok(Row {
@@ -110,6 +111,7 @@ impl Plan<'_> {
             ns_cold,
             ns_hot_median,
             ns_cold_median,
+            ns_hot_mean,
             speedups: Speedups::default(),
             allocated_bytes_per_packet: allocating
                 .allocated_bytes

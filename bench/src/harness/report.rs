@@ -27,6 +27,8 @@ pub struct Row {
     pub ns_cold: f64,
     pub ns_hot_median: f64,
     pub ns_cold_median: f64,
+    /// Unlike the best block and the median, it includes a collector's rare pauses.
+    pub ns_hot_mean: f64,
     #[serde(flatten)]
     pub speedups: Speedups,
     pub allocated_bytes_per_packet: Option<f64>,
