@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
+from math import log10
 
 from . import Failure
 from .results import Results, Row
@@ -80,6 +81,11 @@ def rough(value: float | None) -> str:
     if value >= 1:
         return number(value, 2 if value < 10 else 1 if value < 100 else 0)
     return two_figures(value)
+
+
+def magnitude(count: int) -> str:
+    """For counts of which only the order means anything."""
+    return number(count) if count < 10**4 else f"about 10^{round(log10(count))}"
 
 
 def two_figures(value: float) -> str:

@@ -1,7 +1,7 @@
 """The pool, the closed ring and DPDK under network functions."""
 
 from .. import papers, plots
-from ..document import Exhibit, Plot, Section, Table, find, number, percent, rough
+from ..document import Exhibit, Plot, Section, Table, find, magnitude, number, percent, rough
 from ..names import FUNCTIONS, TINYNF_WORKLOADS, title
 from ..results import Row
 from . import latency
@@ -135,7 +135,7 @@ def paths_table(rows: list[Row]) -> Table:
                 row["engine"],
                 row["direction"],
                 number(row["lines"]),
-                number(row["paths"]),
+                magnitude(row["paths"]),
                 *(str(row[key]) for key in ("paper_driver", "paper_lines", "paper_paths")),
             ]
             for row in rows
