@@ -78,7 +78,7 @@ def rough(value: float | None) -> str:
     """Two or three significant figures, which is all that a time here has."""
     if value is None:
         return ""
-    if value >= 1:
+    if value >= 0.1:
         return number(value, 2 if value < 10 else 1 if value < 100 else 0)
     return two_figures(value)
 

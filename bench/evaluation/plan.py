@@ -21,33 +21,39 @@ def parts(quick: bool) -> list[Part]:
         return short if quick else full
 
     run = pick("bench/run --json", "bench/run --json --quick")
-    latency = f"bench/latency --json --seconds {pick('3', '0.2')}"
+    latency = f"bench/latency --json --seconds {pick('3', '0.2')} --rate"
+    high, low_and_high = "3", "1,3"
+    # Counting takes most of a row's time, so a quick pass does it only where it is the point.
+    timed = pick(run, f"{run} --time-only")
     drivers, functions = " ".join(DRIVERS), " ".join(FUNCTIONS)
     collectors = " ".join(f"java-{name}{kind}" for kind in ("", "-garbage") for name in COLLECTORS)
     workloads = " ".join(f"{on}{name}" for name in TINYNF_WORKLOADS for on in ("", "dpdk-"))
-    compiled = "dpdk rust-pool rust-ring rust-pool-checked rust-ring-checked c-pool c-ring"
+    compiled = pick(
+        "dpdk rust-pool rust-ring rust-pool-checked rust-ring-checked c-pool c-ring",
+        "rust-pool rust-pool-checked c-pool",
+    )
     flows = pick("65536", "1000")
     on_both = f"--engine pool,ring --flows {flows}"
-    sizes = pick("1 2 4 8 16 32 64 128 256", "1 8 32 256").split()
+    sizes = pick("1 2 4 8 16 32 64 128 256", "1 32 256").split()
 
     one_core = "it needs two cores" if len(os.sched_getaffinity(0)) < 2 else None
     no_root = "it needs root" if os.geteuid() else None
     too_slow = "a quick pass has no time for it" if quick else None
     return [
-        Part("drivers", [f"{run} {drivers} rust-queues c-dpdk-layer"], 60),
-        Part("batches", [f"{run} --time-only --batch {size} {drivers}" for size in sizes], 200),
-        Part("checks", [f"{run} --batch 1,8,32 {compiled}"], 60),
-        Part("traffic", [f"{run} --traffic mixed,bursts,late dpdk rust-pool rust-ring"], 40),
-        Part("latency", [f"{latency} {drivers}"], 120, one_core),
+        Part("drivers", [f"{run} {drivers} rust-queues c-dpdk-layer"], 75),
+        Part("batches", [f"{run} --time-only --batch {size} {drivers}" for size in sizes], 280),
+        Part("checks", [f"{run} --batch {pick('1,8,32', '32')} {compiled}"], 90),
+        Part("traffic", [f"{timed} --traffic mixed,bursts,late dpdk rust-pool rust-ring"], 40),
+        Part("latency", [f"{latency} {low_and_high} {drivers}"], 150, one_core),
         Part(
-            "collectors", [f"{run} --time-only --batch {pick('4,32,256', '32')} {collectors}"], 60
+            "collectors", [f"{run} --time-only --batch {pick('4,32,256', '32')} {collectors}"], 130
         ),
-        Part("collector-latency", [f"{latency} {collectors}"], 100, one_core),
+        Part("collector-latency", [f"{latency} {high} {collectors}"], 90, one_core),
         Part("workloads", [f"{run} {on_both} {workloads}"], 40),
-        Part("functions", [f"{run} {on_both} {functions}"], 80),
+        Part("functions", [f"{timed} {on_both} {functions}"], 80),
         Part("tcp", [f"{run} {on_both} --traffic tcp firewall balance nat"], 40, too_slow),
         Part("large-tables", [f"{run} --flows 655360 {functions}"], 120, too_slow),
-        Part("function-latency", [f"{latency} {on_both} {functions}"], 90, one_core),
+        Part("function-latency", [f"{latency} {low_and_high} {on_both} {functions}"], 90, one_core),
         Part(
             "queues",
             [

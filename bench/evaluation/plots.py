@@ -39,7 +39,7 @@ COLOURS = {
 }
 # A language's second row has its colour, and dashes.
 VARIANTS = ("-ring", "-pointers", "-numpy")
-PLAIN = FuncFormatter(lambda value, _: f"{value:,g}")
+PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
 
 def colour(name: str) -> str:

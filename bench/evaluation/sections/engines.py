@@ -104,9 +104,9 @@ def harder_table(tcp: list[Row], large: list[Row]) -> Table:
 
 def latency_table(rows: list[Row]) -> Table:
     def line(rate: float, name: str) -> list[str]:
-        cells = [name, f"{rate:g}"]
-        for engine in ENGINES:
-            row = find(rows, name=name, engine=engine, rate_mpps=rate)
+        both = [find(rows, name=name, engine=engine, rate_mpps=rate) for engine in ENGINES]
+        cells = [latency.label(name, *both), f"{rate:g}"]
+        for row in both:
             cells += [latency.microseconds(row, "50"), latency.microseconds(row, "99")]
             cells.append(percent(latency.loss(row)))
         paper = [f"{it[1]:.2f}, {it[2]:.2f}" for it in papers.FUNCTION_FIGURES.get(name, [])]

@@ -12,6 +12,7 @@ FLOOR = "c-pool"
 PERCENTILES = ["50", "99", "99.9", "99.99", "max"]
 # Past this loss a driver has not kept up, and its latency is only the depth of its ring.
 OVERLOADED = 0.05
+BEHIND = "(void: the model fell behind)"
 
 
 def rates(rows: list[Row]) -> list[float]:
@@ -20,6 +21,10 @@ def rates(rows: list[Row]) -> list[float]:
 
 def loss(row: Row) -> float:
     return float(row["lost"] / row["offered"])
+
+
+def label(name: str, *rows: Row) -> str:
+    return name if all(row["model_kept_rate"] for row in rows) else f"{name} {BEHIND}"
 
 
 def microseconds(row: Row, percentile: str, field: str = "percentiles_ns") -> str:
@@ -41,7 +46,7 @@ def ccdf_plot(
             canvas.panels, panels.items(), floors, strict=True
         ):
             for row in rows:
-                if loss(row) <= OVERLOADED:
+                if row["model_kept_rate"] and loss(row) <= OVERLOADED:
                     panel.loglog(*points(row), linewidth=1.2, **style(row["name"]))
             panel.fill_between(*points(floor), color="#dddddd", label="C, the noise floor")
             panel.set(xscale="log", yscale="log", title=heading, xlabel="Latency, µs")
@@ -68,14 +73,14 @@ def table(rows: list[Row], heading: str, titles: dict[str, str]) -> Table:
         [heading, "Mpps", *shares, "Lost", "The model's own lateness, max"],
         [
             [
-                label,
+                label(shown, row),
                 f"{rate:g}",
                 *(microseconds(row, percentile) for percentile in PERCENTILES),
                 percent(loss(row)),
                 microseconds(row, "max", "model_late_ns"),
             ]
             for rate in rates(rows)
-            for name, label in titles.items()
+            for name, shown in titles.items()
             for row in select(rows, name=name, rate_mpps=rate)
         ],
     )
@@ -88,7 +93,8 @@ SECTION = Section(
     "Every frame is timed on the model's wires, from when it was due, so no stall is hidden. A "
     "frame that finds the ring full is lost. C has no runtime, so its tail is the machine's: only "
     f"what lies well outside it is a language's. The plot leaves out a driver that loses over "
-    f"{OVERLOADED:.0%}, as the paper does with those that cannot keep up.",
+    f"{OVERLOADED:.0%}, as the paper does with those that cannot keep up. It also leaves out a row "
+    "that is void, because a busy machine kept the model from offering the rate.",
     "The paper takes hardware timestamps from fibre splitters, at 1, 10 and 20 Mpps, on an "
     "isolated core. There C's and Rust's slowest frames take five times the median, Go pauses "
     "least among the collected languages, C# reaches 55 µs, and Swift's tail is like Haskell's. "

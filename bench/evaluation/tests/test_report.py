@@ -43,6 +43,14 @@ class Report(WithResults):
         assert isinstance(table, Table)
         self.assertIn(["Go", "25%", "50%", "81%"], table.rows)
 
+    def test_latency_is_void_where_the_model_fell_behind(self) -> None:
+        for row in self.results.parts["latency"].rows:
+            row["model_kept_rate"] = row["name"] != "go"
+        table = EXHIBITS["latency"].show(self.results)
+        assert isinstance(table, Table)
+        void = {row[0] for row in table.rows if "void" in row[0]}
+        self.assertEqual(void, {"Go (void: the model fell behind)"})
+
     def test_every_row_is_as_wide_as_its_headings(self) -> None:
         for key, exhibit in EXHIBITS.items():
             if not key.endswith("-plot") and isinstance(table := exhibit.show(self.results), Table):
