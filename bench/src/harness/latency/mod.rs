@@ -44,7 +44,7 @@ pub struct Options {
     #[arg(long)]
     json: bool,
     /// Millions of frames a second, over both directions
-    #[arg(long, value_name = "MPPS", value_delimiter = ',', default_value = "1,5")]
+    #[arg(long, value_name = "MPPS", value_delimiter = ',', default_value = "1,3")]
     #[arg(value_parser = |text: &str| number_in(text, 0.01..=100.0))]
     rate: Vec<f64>,
     /// How long each row is timed
