@@ -21,7 +21,7 @@ def parts(quick: bool) -> list[Part]:
         return short if quick else full
 
     run = pick("bench/run --json", "bench/run --json --quick")
-    latency = f"bench/latency --json --seconds {pick('3', '0.2')} --rate"
+    latency = f"bench/latency --json --seconds {pick('3 --tries 4', '0.2')} --rate"
     high, low_and_high = "3", "1,3"
     # Counting takes most of a row's time, so a quick pass does it only where it is the point.
     timed = pick(run, f"{run} --time-only")

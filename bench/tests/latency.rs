@@ -70,11 +70,12 @@ fn wrong_frames_and_an_early_end_fail() {
 #[test]
 fn a_rate_beyond_the_model_is_called_so() {
     let load = ["--rate", "100", "--seconds", "0.01"];
-    let Some(output) = at_load(load, "none", &["rust-pool"]) else { return };
+    let Some(output) = at_load(load, "none", &["--tries", "2", "rust-pool"]) else { return };
     let messages = String::from_utf8_lossy(&output.stderr);
     assert!(messages.contains("could not keep 100 Mpps"), "{messages}");
     // On a busy machine, the program may get no turn while frames are timed.
     if !messages.contains("timed frames were lost") {
+        assert_eq!(messages.matches("timing rust-pool again").count(), 1, "{messages}");
         assert_eq!(rows(output)[0]["model_kept_rate"], false);
     }
 }

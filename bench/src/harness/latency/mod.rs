@@ -60,6 +60,9 @@ pub struct Options {
     #[arg(long, default_value_t = DEFAULT_FLOWS)]
     #[arg(value_parser = clap::value_parser!(u32).range(100..=4_000_000))]
     flows: u32,
+    /// How often a row may be measured, until the model keeps its rate
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=20))]
+    tries: u8,
 }
 
 fn number_in(text: &str, range: RangeInclusive<f64>) -> Result<f64, String> {
@@ -116,11 +119,18 @@ fn measure(program: &Program, options: &Options, cores: Cores) -> Result<Vec<Row
             eprintln!("timing {} at {rate} Mpps", program.title());
         }
         let schedule = Schedule::new(rate * 1e6 / directions as f64, lead_in, seconds);
-        let tally = round(&mut session, &mut lanes, &schedule)?;
-        // A program may end a round with frames in hand, if an output was full just then.
-        round(&mut session, &mut lanes, &Schedule::one_untimed_frame())?;
-        let row = Row::new(program, options, rate, &tally);
-        rows.push(row.with_context(|| format!("{} at {rate} Mpps", program.title()))?);
+        for tries_left in (0..options.tries).rev() {
+            let tally = round(&mut session, &mut lanes, &schedule)?;
+            // A program may end a round with frames in hand, if an output was full just then.
+            round(&mut session, &mut lanes, &Schedule::one_untimed_frame())?;
+            let row = Row::new(program, options, rate, &tally)
+                .with_context(|| format!("{} at {rate} Mpps", program.title()))?;
+            if row.model_kept_rate || tries_left == 0 {
+                rows.push(row);
+                break;
+            }
+            eprintln!("the model fell behind at {rate} Mpps; timing {} again", program.title());
+        }
     }
     session.finish()?;
     Ok(rows)

@@ -61,7 +61,7 @@ pub struct Row {
     percentiles_ns: Percentiles,
     ccdf: Vec<(u64, f32)>,
     model_late_ns: Percentiles,
-    model_kept_rate: bool,
+    pub model_kept_rate: bool,
 }
 
 impl Row {
