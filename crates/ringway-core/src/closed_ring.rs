@@ -183,10 +183,12 @@ impl ClosedRing {
     /// Passes a slot that has no frame.
     #[cold]
     fn skip(&mut self) -> Result<()> {
+        // One output's failure must not leave the others, or the window, a slot behind.
+        let mut sent = Ok(());
         for output in &mut self.outputs {
-            output.send(&self.window, Some(&SKIP_ALL))?;
+            sent = sent.and(output.send(&self.window, Some(&SKIP_ALL)).map(drop));
         }
-        self.advance()
+        sent.and(self.advance())
     }
 }
 

@@ -1,6 +1,6 @@
 //! `ringway sim`, with the other commands as its clients.
 
-use std::{io::Write, os::unix::net::UnixStream};
+use std::{fs::File, io::Write, os::unix::net::UnixStream};
 
 use ringway_core::{Platform, Space, Width};
 use ringway_linux::{AddressSpace, VfioUser};
@@ -101,6 +101,36 @@ fn a_driver_notices_that_its_server_died_and_the_socket_can_be_used_again() {
     drop(server);
     driver.ends_with(1).says("connection to the server is lost");
     serve(&folder, "");
+}
+
+/// With `--trace` each doorbell is a message, so the loss shows in the middle of a batch.
+#[test]
+fn every_frame_is_counted_when_the_server_of_the_input_ends() {
+    let (folder, client) = (Folder::with_input(&frames(20_000)), Folder::new());
+    let server = serve(&folder, "--rx in.pcap --trace");
+    let driver = client.start(&format!("forward --json {} sim:tx=out.pcap", port(&folder)));
+    wait_until("traffic", || client.size("out.pcap") > 1000);
+    server.signal(Signal::TERM);
+    let outcome = driver.ends_with(1);
+    let stopped = outcome.port(0)["drops"]["stopped"].as_u64().unwrap_or(0) as usize;
+    let counted = outcome.count(0, "forwarded") + stopped;
+    server.ends_with(0).says(&format!("received {counted} frames"));
+}
+
+#[test]
+fn a_server_that_dies_before_the_first_frame_is_an_error() {
+    let (folder, client) = (Folder::new(), Folder::new());
+    let server = serve(&folder, "--trace");
+    client.fifo("in");
+    let mut pipe = File::options().read(true).write(true).open(client.path("in")).unwrap();
+    let capture = pcap(&frames(3));
+    let (header, records) = capture.split_at(pcap(&[]).len());
+    pipe.write_all(header).unwrap();
+    let mut driver = client.start(&format!("forward sim:rx=in {}", port(&folder)));
+    driver.wait_for("port 1  rx");
+    drop(server);
+    pipe.write_all(records).unwrap();
+    driver.ends_with(1).says("connection to the server is lost");
 }
 
 #[test]

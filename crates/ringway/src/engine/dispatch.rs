@@ -105,6 +105,9 @@ impl Dispatch {
 
     /// Counts the frames that it still holds as dropped.
     pub fn abandon(&mut self, exits: &mut Exits) -> Result<()> {
+        // A receive that failed can leave frames that never got a verdict.
+        let undecided = self.batch.len().saturating_sub(self.jobs.len());
+        count_drops(&mut self.outcome.drops, Cause::Stopped, undecided as u64);
         self.jobs.drain(..).for_each(|job| job.settle(&mut self.outcome));
         self.batch.clear(&mut exits.pool)
     }

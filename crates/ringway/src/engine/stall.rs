@@ -14,7 +14,8 @@ pub struct Stall {
 impl Stall {
     /// How long the output has had frames to send and sent none, given its counts now.
     pub fn observe(&mut self, accepted: u64, unsent: usize) -> Duration {
-        let left = accepted - unsent as u64;
+        // A send whose doorbell failed has put frames in the ring that it did not count.
+        let left = accepted.wrapping_sub(unsent as u64);
         self.since.take_if(|(before, _)| unsent == 0 || *before != left);
         match unsent {
             0 => Duration::ZERO,
