@@ -75,7 +75,7 @@ causes! {
     /// Its TTL ran out.
     TtlExpired = "ttl_expired",
     /// It would have to be fragmented to fit its next hop's MTU.
-    TooBig = "too_big",
+    NeedsFragmenting = "needs_fragmenting",
     /// It had to go to another worker, whose queue was full.
     WorkerBusy = "worker_busy",
 }

@@ -13,13 +13,15 @@ pub trait Function {
     /// Sees each frame of a batch before any is processed, to start loading what it will need.
     fn prefetch(&self, _frame: &Frame<'_>) {}
 
-    /// Runs once per poll, before any frame, for work such as expiry. It must be short.
+    /// Runs regularly between batches, for work such as expiry. It must be short.
+    ///
+    /// Live ports bring a tick with every poll, also an idle one. A replay ticks only before frames.
     fn tick(&mut self, _now: Time) {}
 
-    /// The ports that frames from `input` can go to, replies included. They reach no others,
-    /// except that a set with no port of the engine stands for `input` alone.
+    /// The ports that frames from `input` can go to, replies included.
     ///
-    /// [`Engine::for_function`] asks once. The ring engine spends a transmit queue on each.
+    /// [`Engine::for_function`] and `Workers` ask once, and then send to no others; a set with no
+    /// port of theirs stands for `input` alone. The ring engine spends a transmit queue on each.
     ///
     /// [`Engine::for_function`]: ../ringway/struct.Engine.html#method.for_function
     fn outputs(&self, _input: PortId) -> PortSet {
@@ -205,6 +207,16 @@ pub fn handed_to(verdict: Verdict) -> Option<(usize, u32)> {
     (kind == Kind::HandOver).then_some(((bits >> 32) as usize, bits as u32))
 }
 
+/// The cause under which an engine counts a frame that it neither forwards nor can hand over.
+#[inline(always)]
+pub fn loss(verdict: Verdict) -> Option<Cause> {
+    match verdict.kind {
+        Kind::Send => None,
+        Kind::Replace(cause) => Some(cause),
+        Kind::HandOver => Some(Cause::NoOutput),
+    }
+}
+
 impl Verdict {
     /// Send the frame on these ports.
     #[inline]
@@ -240,16 +252,16 @@ impl Verdict {
         if matches!(self.kind, Kind::HandOver) { PortSet::EMPTY } else { self.ports }
     }
 
-    /// Why this worker does not forward the frame that arrived, if it does not.
-    ///
-    /// For a hand-over it is [`Cause::NoOutput`], which counts if the frame has nowhere to go.
+    /// The cause that was given to [`drop`](Self::drop) or [`reply`](Self::reply).
     #[inline]
     pub const fn cause(self) -> Option<Cause> {
-        match self.kind {
-            Kind::Send => None,
-            Kind::Replace(cause) => Some(cause),
-            Kind::HandOver => Some(Cause::NoOutput),
-        }
+        if let Kind::Replace(cause) = self.kind { Some(cause) } else { None }
+    }
+
+    /// The worker that was given to [`hand_over`](Self::hand_over).
+    #[inline]
+    pub fn worker(self) -> Option<usize> {
+        handed_to(self).map(|(worker, _)| worker)
     }
 }
 
@@ -264,5 +276,12 @@ mod tests {
         assert_eq!(set.iter().map(PortId::index).collect::<Vec<_>>(), [0, 5, 63]);
         assert!(!PortSet::ALL.contains(PortId::new(64)));
         assert!(!set.without(PortId::new(5)).contains(PortId::new(5)));
+    }
+
+    #[test]
+    fn a_hand_over_is_told_from_a_drop() {
+        let (handed, dropped) = (Verdict::hand_over(3, 7), Verdict::drop(Cause::NoOutput));
+        assert_eq!((handed.cause(), handed.worker()), (None, Some(3)));
+        assert_eq!((dropped.cause(), dropped.worker()), (Some(Cause::NoOutput), None));
     }
 }

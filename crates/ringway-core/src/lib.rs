@@ -45,7 +45,7 @@ pub use dma::{DmaAllocator, DmaRegion, DmaTarget, Heap, Mapping};
 pub use dma_array::{DmaArray, DmaEntry};
 pub use doorbell::{Doorbell, fence, full_fence};
 pub use error::{Error, ErrorKind, Result, error, in_context};
-pub use function::{Function, PortId, PortSet, Verdict, handed_to};
+pub use function::{Function, PortId, PortSet, Verdict, handed_to, loss};
 pub use mac::MacAddress;
 pub use platform::{Barrier, Platform, Space, Width};
 pub use time::Time;

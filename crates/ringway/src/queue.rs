@@ -25,7 +25,7 @@ impl RxQueue {
         Ok(queue)
     }
 
-    /// Appends frames that have arrived to `batch`, and returns how many. It never waits.
+    /// Appends frames that have arrived to `batch`, and returns how many. It waits for none.
     ///
     /// `pool` and `batch` must belong to the pool that the queue was started with. A replayed file
     /// gives frames of one timestamp at a time, and an error once it reaches a cut.
@@ -52,17 +52,23 @@ impl RxQueue {
         Ok(())
     }
 
-    /// A descriptor for an event loop, if the port was opened with interrupts. See [`Self::arm`].
-    pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+    /// A file descriptor for an event loop, if the port was opened with interrupts. See [`Self::arm`].
+    pub fn wakeup_fd(&self) -> Option<BorrowedFd<'_>> {
         self.wakeup.as_ref().map(AsFd::as_fd)
     }
 
-    /// Asks for the [descriptor](Self::descriptor) to become readable when the next frame arrives.
+    /// Asks for [`Self::wakeup_fd`] to become readable when the next frame arrives.
     ///
     /// Sleep only if this returns true. False means that there is work for [`Self::recv`] already,
     /// or that the port has no interrupts. A queue that has no buffers cannot receive, so call
     /// `recv` and this again after freeing any.
+    ///
+    /// Give the sleep a timeout on a `sim` port, whose card acts only when it is used. Ask
+    /// [`Self::is_finished`] before it, since the end of a replay wakes nobody.
     pub fn arm(&mut self, pool: &mut Pool) -> Result<bool> {
+        if let Upcoming::At(_) = self.upcoming(Duration::ZERO)? {
+            return Ok(false);
+        }
         Ok(self.running.arm(self.wakeup.as_ref())? && !self.ring.has_work(pool))
     }
 
@@ -92,7 +98,7 @@ impl TxQueue {
         Self { running, sender }
     }
 
-    /// Hands frames from the front of `batch` to the device, and returns how many. It never waits.
+    /// Hands frames from the front of `batch` to the device while it has room, and returns how many.
     ///
     /// What does not fit stays in the batch, in order. Frames under 60 bytes are padded with
     /// zeros. Frames too long for the MTU are dropped, and [counted](crate::Counters::tx_too_long).

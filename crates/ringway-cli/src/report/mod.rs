@@ -33,6 +33,7 @@ pub fn to_json(elapsed: Duration, ports: &[PortReport]) -> Value {
             "rx_bytes": counters.rx_bytes,
             "tx_packets": counters.tx_packets,
             "tx_bytes": counters.tx_bytes,
+            "tx_unsent": counters.tx_unsent,
             "forwarded": counters.forwarded,
             "generated": counters.generated,
             "drops": drops.collect::<Map<_, _>>(),

@@ -34,9 +34,9 @@ fn json_has_exactly_the_promised_fields() {
     let seconds = outcome.json()["seconds"].as_f64().unwrap();
     let expected = json!({"seconds": seconds, "ports": [
         {"name": "sim:rx=in.pcap", "rx_packets": 2, "rx_bytes": 160, "tx_packets": 0,
-         "tx_bytes": 0, "forwarded": 2, "generated": 0, "drops": {}},
+         "tx_bytes": 0, "tx_unsent": 0, "forwarded": 2, "generated": 0, "drops": {}},
         {"name": "sim", "rx_packets": 0, "rx_bytes": 0, "tx_packets": 2,
-         "tx_bytes": 160, "forwarded": 0, "generated": 0, "drops": {}},
+         "tx_bytes": 160, "tx_unsent": 0, "forwarded": 0, "generated": 0, "drops": {}},
     ]});
     assert_eq!(outcome.json(), expected);
     outcome.says("received 2 frames, 160 bytes");

@@ -30,7 +30,8 @@ fn flags(help: &str) -> Vec<String> {
         let default = default.and_then(|(_, rest)| rest.split(']').next());
         Some(format!("    --{name}{}", default.map_or(String::new(), |it| format!(" = {it}"))))
     };
-    let flags: BTreeSet<_> = help.split("\n      --").skip(1).filter_map(flag).collect();
+    let options = help.split("\nExamples:").next().unwrap();
+    let flags: BTreeSet<_> = options.split("\n      --").skip(1).filter_map(flag).collect();
     [usage.into()].into_iter().chain(flags).collect()
 }
 

@@ -75,13 +75,13 @@ impl Batch {
         Ok(())
     }
 
-    /// The frames, for reading and changing.
+    /// Each [`Frame`], for reading and changing.
     #[inline(always)]
     pub fn frames(&mut self) -> impl ExactSizeIterator<Item = Frame<'_>> {
         Frames::of(self).each()
     }
 
-    /// The frames' bytes, for reading.
+    /// Each frame's bytes as a `&[u8]`, for reading.
     #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         let (addresses, extents) = self.slots();

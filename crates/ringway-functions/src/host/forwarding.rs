@@ -28,11 +28,11 @@ impl Host {
             (IcmpError::TimeExceeded, Cause::TtlExpired)
         } else if ip.payload.end - ip.start <= mtu {
             let len = if frame.len() > ip.start + mtu { ip.payload.end } else { frame.len() };
-            return frame.resize(len).map_err(|_| Verdict::drop(Cause::TooBig));
+            return frame.resize(len).map_err(|_| Verdict::drop(Cause::NeedsFragmenting));
         } else if get16(frame, ip.start + Ipv4::FLAGS) & DONT_FRAGMENT != 0 {
-            (IcmpError::FragmentationNeeded { mtu: mtu as u16 }, Cause::TooBig)
+            (IcmpError::FragmentationNeeded { mtu: mtu as u16 }, Cause::NeedsFragmenting)
         } else {
-            return Err(Verdict::drop(Cause::TooBig));
+            return Err(Verdict::drop(Cause::NeedsFragmenting));
         };
         Err(self.refuse(input, frame, error, cause, now))
     }

@@ -78,11 +78,11 @@ fn its_own_errors_quote_the_packet_as_it_came() {
         let message = Message::new(Udp, from, to);
         let old = arriving(port, &Packet { ttl: 1, ..message.clone().into() });
         let mut big = arriving(port, &Message { data: vec![1; 973], ..message }.into());
-        assert_eq!(rig.run(port, &big).0, Verdict::drop(Cause::TooBig));
+        assert_eq!(rig.run(port, &big).0, Verdict::drop(Cause::NeedsFragmenting));
         big[20] = 0x40;
         mend_checksum(&mut big);
         for (frame, cause, kind, mtu) in
-            [(old, Cause::TtlExpired, [11, 0], 0), (big, Cause::TooBig, [3, 4], 1000_u16)]
+            [(old, Cause::TtlExpired, [11, 0], 0), (big, Cause::NeedsFragmenting, [3, 4], 1000_u16)]
         {
             let (verdict, error) = rig.run(port, &frame);
             assert_eq!(verdict, reply(port, cause));

@@ -82,10 +82,10 @@ fn a_packet_over_the_mtu_is_quoted_up_to_576_bytes() {
     let mut router = router("default via 10.0.1.2 mtu lock 1400");
     let long = |len: usize| Packet { payload: udp(1, 2, len - 28), ..to("8.8.8.8") };
     assert_eq!(run(&mut router, 0, &long(1400).arriving(0), 0).0.cause(), None);
-    let due = error(&long(1401), own(0), (3, 4, 1400), Cause::TooBig);
+    let due = error(&long(1401), own(0), (3, 4, 1400), Cause::NeedsFragmenting);
     assert_eq!((run(&mut router, 0, &long(1401).arriving(0), 0), due.1.len()), (due, 14 + 576));
     let divisible = long(1401).with(|header| header.dont_fragment = false);
-    assert_eq!(run(&mut router, 0, &divisible.arriving(0), 0), dropped(Cause::TooBig));
+    assert_eq!(run(&mut router, 0, &divisible.arriving(0), 0), dropped(Cause::NeedsFragmenting));
 }
 
 #[test]

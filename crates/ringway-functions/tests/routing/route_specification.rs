@@ -61,8 +61,10 @@ fn route(host: &mut Host, routes: &[Route], port: usize, frame: &[u8]) -> Result
         Some((error, cause)) => Err(host.error(&arrival, error, cause)),
         _ if header.time_to_live < 2 => Err(host.error(&arrival, (11, 0, 0), Cause::TtlExpired)),
         _ if len <= mtu => Ok(()),
-        _ if header.dont_fragment => Err(host.error(&arrival, (3, 4, mtu as u32), Cause::TooBig)),
-        _ => Err(dropped(Cause::TooBig)),
+        _ if header.dont_fragment => {
+            Err(host.error(&arrival, (3, 4, mtu as u32), Cause::NeedsFragmenting))
+        }
+        _ => Err(dropped(Cause::NeedsFragmenting)),
     }?;
     let mac = host.resolve(&arrival, (output, neighbor))?;
     let trailer = if frame.len() > 14 + mtu { &[] } else { &frame[14 + len..] };

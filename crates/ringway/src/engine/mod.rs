@@ -16,12 +16,12 @@ mod workers;
 
 pub use workers::Workers;
 
-use crate::{Context, Counters, ErrorKind, Function, Port, PortId, PortSet, Result};
+use crate::{Cause, Context, Counters, ErrorKind, Function, Port, PortId, PortSet, Result};
 use ringway_core::{count_drops, error};
 use scheduler::Scheduler;
 use setup::Setup;
-use std::fmt;
 use std::time::{Duration, Instant};
+use std::{fmt, iter::zip, mem};
 
 /// How often [`Engine::run`] looks whether the devices are still there.
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
@@ -86,6 +86,11 @@ impl Default for EngineConfig {
 /// engine, an output that takes nothing for 100 ms stops holding up an input's other outputs: its
 /// frames are dropped as [`TxFull`](crate::Cause::TxFull) until it moves again.
 ///
+/// # Panics in the function
+///
+/// A panic goes on to the caller, and leaves the engine [stopped](Engine::stop). The frames that
+/// had no verdict yet count as [`Cause::Stopped`].
+///
 /// # Replay
 ///
 /// Ports that replay files are merged by timestamp, ties going to the first port, and lose nothing
@@ -149,12 +154,17 @@ impl Engine {
 
     /// Takes at most one batch from each port through `function`, and returns how many frames came.
     ///
-    /// It never waits, allocates or reads a register. To notice a vanished device, a program that
-    /// does not use [`Engine::run`] should call [`Port::link`] now and then.
+    /// On a card it never waits, allocates or reads a register. To notice a vanished device, a
+    /// program that does not use [`Engine::run`] should call [`Port::link`] now and then.
     #[inline]
     pub fn poll(&mut self, function: &mut (impl Function + ?Sized)) -> Result<usize> {
-        let Some(running) = &mut self.running else { return Ok(0) };
-        either!(running, scheduler => scheduler.poll(function))
+        let unwinding = StopOnDrop(self);
+        let received = match &mut unwinding.0.running {
+            Some(running) => either!(running, scheduler => scheduler.poll(function)),
+            None => Ok(0),
+        };
+        mem::forget(unwinding);
+        received
     }
 
     /// Polls for `duration`, or until [finished](Engine::is_finished). It can be called again.
@@ -165,6 +175,7 @@ impl Engine {
         function: &mut (impl Function + ?Sized),
         duration: Duration,
     ) -> Result<()> {
+        check_workers(function, 1)?;
         let start = Instant::now();
         while !self.is_finished() {
             let mut busy_polls = 0;
@@ -229,6 +240,23 @@ impl Engine {
     }
 }
 
+/// Stops an engine whose poll was cut short: its rings are in the middle of a batch.
+struct StopOnDrop<'a>(&'a mut Engine);
+
+impl Drop for StopOnDrop<'_> {
+    #[cold]
+    fn drop(&mut self) {
+        let Engine { running, ports, outcomes, .. } = &mut *self.0;
+        if let Some(mut running) = running.take() {
+            // The panic is the failure that the caller hears of.
+            let _ = either!(&mut running, scheduler => scheduler.abandon());
+            *outcomes = running.outcomes();
+        }
+        count_undecided(ports, outcomes);
+        ports.iter().for_each(|port| drop(port.close()));
+    }
+}
+
 impl Running {
     fn outcomes(&self) -> Vec<Counters> {
         either!(self, scheduler => scheduler.outcomes())
@@ -249,6 +277,15 @@ fn add_outcome(counters: &mut Counters, outcome: &Counters) {
     counters.generated += outcome.generated;
     for (cause, frames) in outcome.drops.iter() {
         count_drops(&mut counters.drops, cause, frames);
+    }
+}
+
+/// Counts the batch that a function had when it panicked, which never got its verdicts.
+fn count_undecided(ports: &[Port], outcomes: &mut [Counters]) {
+    for (port, outcome) in zip(ports, outcomes) {
+        let counted = outcome.forwarded + outcome.drops.total();
+        let rest = port.counters().rx_packets.saturating_sub(counted);
+        count_drops(&mut outcome.drops, Cause::Stopped, rest);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Asking the function about a batch, and counting what comes of it.
 
 use crate::{Batch, Cause, Counters, Function, PortId, PortSet, Time, Verdict};
-use ringway_core::{Frames, count_drops};
+use ringway_core::{Frames, count_drops, loss};
 use std::hint::{black_box, cold_path};
 
 /// A function with no more bytes of state is taken to be too short to pay for a call on each batch.
@@ -109,7 +109,7 @@ impl Verdicts {
             *exceptions += 1;
         };
         // Kept as two branches, so that the first vanishes on paths that are known to send.
-        if verdict.cause().is_some() {
+        if loss(verdict).is_some() {
             cold_path();
             record(black_box(verdict));
         } else if verdict.ports() != usual {
@@ -128,7 +128,7 @@ impl Verdicts {
     pub fn plan(&mut self, frames: usize, exceptions: usize, jobs: &mut Vec<Job>) {
         let job = |verdict: Verdict| Job {
             waiting: verdict.ports().intersection(self.allowed),
-            replaced: verdict.cause(),
+            replaced: loss(verdict),
             sent: Err(Cause::NoOutput),
             is_handed_over: false,
         };

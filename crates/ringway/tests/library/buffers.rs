@@ -175,3 +175,13 @@ proptest! {
         }
     }
 }
+
+/// Rustdoc leaves these item types out, so `api/check` cannot hold them.
+#[test]
+fn a_batch_yields_frames_and_slices() {
+    let mut batch = batch_of(&mut pool_of(1), &[b"only"]);
+    let frame: ringway::Frame<'_> = batch.frames().next().unwrap();
+    assert_eq!(&*frame, b"only");
+    let bytes: &[u8] = batch.iter().next().unwrap();
+    assert_eq!(bytes, b"only");
+}

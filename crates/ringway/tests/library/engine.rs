@@ -4,6 +4,7 @@ use crate::support::*;
 use ringway::{
     Cause, Context, Engine, EngineConfig, EngineKind, Forward, PortId, PortSet, Verdict,
 };
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 #[test]
@@ -182,5 +183,25 @@ fn frames_reach_only_the_outputs_that_a_function_declared() {
         engine.run(&mut rule(|_, _, _| Verdict::send(PortSet::ALL)), LONG).unwrap();
         let sent: Vec<_> = engine.counters().iter().map(|port| port.tx_packets).collect();
         assert_eq!(sent, [0, 100, 0]);
+    }
+}
+
+#[test]
+fn a_panic_in_the_function_stops_the_engine_and_loses_no_count() {
+    for kind in KINDS {
+        let mut engine = engine_on(kind, &Context::new().unwrap(), &["sim:gen", "sim"], 32, None);
+        let mut frames = 0;
+        let mut function = rule(|_, _, _| {
+            frames += 1;
+            assert!(frames < 100, "the hundredth frame");
+            Verdict::send(PortId::new(1))
+        });
+        assert!(catch_unwind(AssertUnwindSafe(|| engine.run(&mut function, LONG))).is_err());
+        assert!(engine.is_finished());
+        assert_eq!(engine.poll(&mut Forward::new()).unwrap(), 0);
+        engine.stop().unwrap();
+        let input = &engine.counters()[0];
+        assert!(input.rx_packets >= 100 && input.forwarded < 100, "{input:?}");
+        assert_eq!(input.rx_packets, input.forwarded + input.drops.get(Cause::Stopped));
     }
 }

@@ -13,7 +13,7 @@ fn with_interrupts() -> Config {
 
 /// Moderation may hold an interrupt back, and a card in this process only acts when it is used.
 fn becomes_readable(station: &Station, tries: usize) -> bool {
-    let descriptor = station.rx.descriptor().unwrap();
+    let descriptor = station.rx.wakeup_fd().unwrap();
     let nap = Timespec::try_from(Duration::from_millis(1)).unwrap();
     (0..tries).any(|_| {
         station.port.link().unwrap();
@@ -68,7 +68,7 @@ fn a_ring_that_ran_empty_refuses_to_sleep_once_buffers_are_free() {
 #[test]
 fn without_interrupts_there_is_no_descriptor_and_no_sleep() {
     let (_near, mut far) = cabled_pair(&Context::new().unwrap(), &Config::default());
-    assert!(far.rx.descriptor().is_none() && !far.rx.arm(&mut far.pool).unwrap());
+    assert!(far.rx.wakeup_fd().is_none() && !far.rx.arm(&mut far.pool).unwrap());
 }
 
 #[test]
@@ -95,4 +95,18 @@ fn a_sleeping_engine_forwards_each_burst_without_a_later_frame() {
         }
         forwarder.join().unwrap().unwrap();
     }
+}
+
+#[test]
+fn a_replay_refuses_to_sleep_until_its_file_has_ended() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("in.pcap");
+    write_capture(&path, &[(1, frame(0, 60)), (2, frame(1, 60)), (3, frame(2, 60))]);
+    let name = format!("sim:rx={}", path.display());
+    let Station { rx, pool, batch, .. } =
+        &mut Station::new(&Context::new().unwrap(), &name, &with_interrupts());
+    while !rx.arm(pool).unwrap() {
+        rx.recv(pool, batch).unwrap();
+    }
+    assert!(rx.is_finished() && batch.len() == 3);
 }

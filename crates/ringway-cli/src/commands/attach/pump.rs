@@ -115,7 +115,7 @@ impl Pump {
 
     /// Returns whether `alarm` is readable.
     fn sleep(&mut self, most: Duration, alarm: BorrowedFd<'_>) -> Result<bool> {
-        let is_polled = self.rx.descriptor().is_none();
+        let is_polled = self.rx.wakeup_fd().is_none();
         if !is_polled && !self.is_armed {
             self.is_armed = self.rx.arm(&mut self.pool)?;
             if !self.is_armed {
@@ -134,7 +134,7 @@ impl Pump {
         let mut watched = [
             PollFd::from_borrowed_fd(alarm, PollFlags::IN),
             PollFd::from_borrowed_fd(self.tap.as_fd(), tap),
-            PollFd::from_borrowed_fd(self.rx.descriptor().unwrap_or(alarm), PollFlags::IN),
+            PollFd::from_borrowed_fd(self.rx.wakeup_fd().unwrap_or(alarm), PollFlags::IN),
         ];
         // Waking early is always allowed, so a failure needs no handling.
         let _ = poll(&mut watched, Timespec::try_from(timeout.min(most)).ok().as_ref());

@@ -43,6 +43,7 @@ const EXAMPLES: &str =
 /// Find the highest rate that passes from one port to another, and its latency (RFC 2544)
 #[derive(Args)]
 #[command(after_help = after_help(EXAMPLES))]
+#[command(mut_arg("count", |it| it.hide(true)), mut_arg("interrupts", |it| it.hide(true)))]
 pub struct Arguments {
     /// The port that sends
     a: String,

@@ -59,7 +59,7 @@ impl Station {
     }
 
     pub fn is_readable(&self, timeout: std::time::Duration) -> bool {
-        let descriptor = self.rx.descriptor().unwrap();
+        let descriptor = self.rx.wakeup_fd().unwrap();
         let watched = &mut [PollFd::new(&descriptor, PollFlags::IN)];
         poll(watched, Some(&Timespec::try_from(timeout).unwrap())).unwrap() == 1
     }

@@ -9,11 +9,11 @@ mod worker;
 use super::post::{self, Bell};
 use super::setup::{Setup, check_count};
 use super::{CHECK_INTERVAL, EngineConfig, LINGER, add_outcome, check_devices, check_workers};
-use super::{clock::Clock, either};
-use crate::{Cause, Context, Counters, Error, ErrorKind, Function, Port, Result};
+use super::{clock::Clock, count_undecided, either};
+use crate::{Context, Counters, Error, ErrorKind, Function, Port, PortSet, Result};
 use budget::Budget;
 use mail::Mail;
-use ringway_core::{count_drops, error, max_frame};
+use ringway_core::{error, max_frame};
 use ringway_linux::cores::check_core;
 use std::time::{Duration, Instant};
 use std::{fmt, iter::zip, sync::Arc};
@@ -51,7 +51,7 @@ const MAX_WORKERS: usize = 16;
 /// # Ok::<(), ringway::Error>(())
 /// ```
 ///
-/// A failure or a panic in one worker stops all, and the next call returns it.
+/// A failure or a panic in one worker stops all, and the next `run`, `poll` or `stop` returns it.
 ///
 /// # Replay
 ///
@@ -88,7 +88,9 @@ impl<F: Function> Workers<F> {
         let count = functions.len();
         check_count("the number of workers", count, MAX_WORKERS)?;
         functions.iter().try_for_each(|function| check_workers(function, count))?;
-        let mut setup = Setup::new(context, &ports, config, count, &|it| functions[0].outputs(it))?;
+        let outputs =
+            |input| functions.iter().fold(PortSet::EMPTY, |all, it| all.union(it.outputs(input)));
+        let mut setup = Setup::new(context, &ports, config, count, &outputs)?;
         setup.may_mix = false;
         setup.hands_over = count > 1 && functions.iter().any(|it| it.workers().is_some());
 
@@ -127,7 +129,7 @@ impl<F: Function> Workers<F> {
     {
         let refuse = |cause: String, fix| Err(error(ErrorKind::InvalidArgument, cause, fix));
         let (workers, given) = (self.turns.workers.len(), cores.len());
-        if workers == 0 || self.turns.is_ending {
+        if workers == 0 || self.turns.is_ending || self.health != Health::Good {
             return refuse("the workers have started or ended already".into(), "start them once");
         }
         if given != workers {
@@ -142,11 +144,11 @@ impl<F: Function> Workers<F> {
     }
 
     /// Has each worker in turn do what [`Engine::poll`](crate::Engine::poll) does, and returns how
-    /// many frames came. It does nothing while the workers have threads.
+    /// many frames came. While the workers have threads, it only looks whether those have ended.
     #[inline]
     pub fn poll(&mut self) -> Result<usize> {
         if self.turns.workers.is_empty() || self.health != Health::Good {
-            return Ok(0);
+            return self.join_if_ending().map(|()| 0);
         }
         guarded(|| self.turns.poll()).inspect_err(|failure| self.note(failure))
     }
@@ -160,9 +162,8 @@ impl<F: Function> Workers<F> {
         while !self.is_finished() {
             let left = duration.saturating_sub(start.elapsed());
             if let Some(threads) = &self.threads {
-                if threads.wait(left.min(CHECK_INTERVAL)) {
-                    self.join()?;
-                }
+                threads.wait(left.min(CHECK_INTERVAL));
+                self.join_if_ending()?;
             } else if self.poll()? > 0 {
                 last_frame = Instant::now();
             } else if last_frame.elapsed() >= LINGER && !self.is_finished() {
@@ -180,6 +181,8 @@ impl<F: Function> Workers<F> {
     }
 
     /// Whether a worker has failed, or everything up to the limit or the replay's end has been sent.
+    ///
+    /// It takes calls of [`run`](Self::run) or [`poll`](Self::poll) to get there, also with threads.
     pub fn is_finished(&self) -> bool {
         self.turns.is_finished || self.health != Health::Good || self.outcomes.is_some()
     }
@@ -211,15 +214,15 @@ impl<F: Function> Workers<F> {
         let mut outcomes = self.sum_outcomes();
         self.turns.workers.clear();
         if self.health == Health::Panicked {
-            // The batch that the function had then never got its verdicts.
-            for (port, outcome) in zip(&self.ports, &mut outcomes) {
-                let counted = outcome.forwarded + outcome.drops.total();
-                let rest = port.counters().rx_packets.saturating_sub(counted);
-                count_drops(&mut outcome.drops, Cause::Stopped, rest);
-            }
+            count_undecided(&self.ports, &mut outcomes);
         }
         self.outcomes = Some(outcomes);
         self.ports.iter().map(Port::close).fold(self.turns.take_failure().and(result), Result::and)
+    }
+
+    #[cold]
+    fn join_if_ending(&mut self) -> Result<()> {
+        if self.threads.as_ref().is_some_and(Threads::are_ending) { self.join() } else { Ok(()) }
     }
 
     /// Takes the workers back from their threads, to finish in turns.

@@ -91,9 +91,12 @@ impl<F: Function + Send + 'static> Threads<F> {
 }
 
 impl<F> Threads<F> {
-    /// Sleeps for up to `timeout`, and returns whether the threads are ending.
-    pub fn wait(&self, timeout: Duration) -> bool {
+    /// Sleeps until the threads are ending, or for `timeout`.
+    pub fn wait(&self, timeout: Duration) {
         Wakeup::sleep([&self.control.stopped], timeout);
+    }
+
+    pub fn are_ending(&self) -> bool {
         self.control.is_stopping()
     }
 

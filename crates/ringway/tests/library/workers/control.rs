@@ -210,3 +210,35 @@ fn what_could_not_be_right_is_refused() {
     workers.start(&cores(2)).unwrap();
     refused(workers.start(&cores(2)).unwrap_err(), "already");
 }
+
+#[test]
+fn polling_notices_that_the_threads_have_ended() {
+    let (context, pool) = (Context::new().unwrap(), Plan::of(EngineKind::Pool));
+    let limited = Plan { limit: Some(1000), ..pool };
+    let mut workers = limited.start(&context, &GENERATORS, vec![Forward::new(); 2]);
+    let start = Instant::now();
+    while !workers.is_finished() {
+        assert!(workers.poll().is_ok() && start.elapsed() < LONG);
+    }
+    assert_eq!(workers.counters().iter().map(|port| port.forwarded).sum::<u64>(), 1000);
+
+    let mut workers = pool.start(&context, &GENERATORS, team(2, |_| |_| panic!("on purpose")));
+    let mut polls =
+        std::iter::repeat_with(|| workers.poll()).take_while(|_| start.elapsed() < LONG);
+    assert_eq!(polls.find_map(Result::err).unwrap().kind(), ErrorKind::Panicked);
+}
+
+#[test]
+fn workers_that_have_panicked_do_not_start() {
+    let (context, functions) = (Context::new().unwrap(), team(2, |_| |_| panic!("on purpose")));
+    let mut workers = Plan::of(EngineKind::Ring).build(&context, &GENERATORS, functions).unwrap();
+    assert_eq!(workers.run(LONG).unwrap_err().kind(), ErrorKind::Panicked);
+    assert_eq!(workers.start(&cores(2)).unwrap_err().kind(), ErrorKind::InvalidArgument);
+}
+
+#[test]
+fn an_engine_does_not_run_one_of_several_workers() {
+    let mut engine = engine_on(EngineKind::Pool, &Context::new().unwrap(), &GENERATORS, 32, None);
+    let refusal = engine.run(&mut Teamed(|_| out(), 2), Duration::ZERO).unwrap_err();
+    assert!(refusal.fix().contains("for_workers"));
+}
