@@ -6,6 +6,7 @@ module Run (Run, group, runWith, runQuietly, reportBacklogs, turns, pollsPerTurn
 import Control.Concurrent (threadDelay)
 import Control.Exception
 import Control.Monad
+import Data.ByteString qualified as Bytes
 import Data.Char (ord)
 import Data.IORef
 import Data.List (intercalate)
@@ -63,7 +64,7 @@ running tell program options body = do
     writeIORef opened (Just run)
     areUp <- getMonotonicTime >>= awaitLinks run . (+ 15)
     when areUp $ do
-      performMajorGC -- What start-up left behind would lengthen a pause under traffic.
+      settleHeap
       tell "running"
       began <- getMonotonicTime
       body run `finally` (getMonotonicTime >>= writeIORef (times run) . (began,))
@@ -71,6 +72,14 @@ running tell program options body = do
   either (\failure -> say ("error: " <> displayException @Failure failure) >> exitFailure) pure (outcome >> printed)
   where
     config = defaultConfig {sysfs = usesSysfs options, transmitOnly = program == Generate}
+
+-- | Writes to the heap's free blocks, which the collector would otherwise fault in under traffic, and
+-- then collects what start-up left behind, which would lengthen a pause.
+settleHeap :: IO ()
+settleHeap = do
+  filler <- forM [1 .. 1024] $ \number -> evaluate (Bytes.replicate 4000 (toEnum (number `mod` 256)))
+  _ <- evaluate (length filler)
+  performMajorGC
 
 -- | False if a signal came first.
 awaitLinks :: Run -> Double -> IO Bool
