@@ -26,15 +26,17 @@ def parts(quick: bool) -> list[Part]:
     # Counting takes most of a row's time, so a quick pass does it only where it is the point.
     timed = pick(run, f"{run} --time-only")
     drivers, functions = " ".join(DRIVERS), " ".join(FUNCTIONS)
-    collectors = " ".join(f"java-{name}{kind}" for kind in ("", "-garbage") for name in COLLECTORS)
-    workloads = " ".join(f"{on}{name}" for name in TINYNF_WORKLOADS for on in ("", "dpdk-"))
+    kinds = ["-garbage"] if quick else ["", "-garbage"]
+    collectors = " ".join(f"java-{name}{kind}" for kind in kinds for name in COLLECTORS)
+    compared = ["noop", "police"] if quick else list(TINYNF_WORKLOADS)
+    workloads = " ".join(f"{on}{name}" for name in compared for on in ("", "dpdk-"))
     compiled = pick(
         "dpdk rust-pool rust-ring rust-pool-checked rust-ring-checked c-pool c-ring",
         "rust-pool rust-pool-checked c-pool",
     )
     flows = pick("65536", "1000")
     on_both = f"--engine pool,ring --flows {flows}"
-    sizes = pick("1 2 4 8 16 32 64 128 256", "1 32 256").split()
+    sizes = pick("1 2 4 8 16 32 64 128 256", "1 32").split()
 
     one_core = "it needs two cores" if len(os.sched_getaffinity(0)) < 2 else None
     no_root = "it needs root" if os.geteuid() else None

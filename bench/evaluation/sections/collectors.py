@@ -36,7 +36,7 @@ def rates_table(rows: list[Row]) -> Table:
             *(f"Batch {size}" for size in sizes),
             *(f"Paper's Mpps at {size}" for size in sizes),
         ],
-        [line(name, label) for name, label in TITLES.items()],
+        [line(name, label) for name, label in TITLES.items() if select(rows, name=name)],
     )
 
 
@@ -54,6 +54,7 @@ def latency_plot(rows: list[Row], languages: list[Row]) -> Plot:
         ]
         for kind, heading in KINDS.items()
     }
+    panels = {heading: shown for heading, shown in panels.items() if shown}
     floor = find(languages, name=latency.FLOOR, rate_mpps=rate)
     return latency.ccdf_plot(panels, [floor] * len(panels), style)
 

@@ -14,15 +14,21 @@ def on_each_driver(rows: list[Row], workload: str) -> list[Row]:
     return [find(rows, name=f"dpdk-{workload}"), *ours]
 
 
+def workloads(rows: list[Row]) -> dict[str, str]:
+    """Those that were measured, which in a quick pass are not all."""
+    return {name: label for name, label in TINYNF_WORKLOADS.items() if find(rows, name=name)}
+
+
 def instructions(row: Row) -> str:
     return number(row.get("instructions_per_packet"))
 
 
 def workloads_plot(rows: list[Row]) -> Plot:
     colours = {"DPDK": plots.colour("dpdk"), "Pool": "#eba183", "Closed ring": plots.colour("rust")}
+    shown = workloads(rows)
     with plots.canvas(2, height=3.8) as canvas:
         ours, theirs = canvas.panels
-        for place, workload in enumerate(TINYNF_WORKLOADS):
+        for place, workload in enumerate(shown):
             measured = [row["instructions_per_packet"] for row in on_each_driver(rows, workload)]
             published = papers.WORKLOAD_INSTRUCTIONS[workload]
             for panel, labels, counts in [
@@ -34,7 +40,7 @@ def workloads_plot(rows: list[Row]) -> Plot:
                     bar = panel.bar(place + offset, count, 0.26, color=colours[label], label=label)
                     panel.bar_label(bar, fmt="{:.0f}", fontsize=8)
         for panel, heading in [(ours, "Measured"), (theirs, "In the paper")]:
-            panel.set_xticks(range(len(TINYNF_WORKLOADS)), TINYNF_WORKLOADS.values())
+            panel.set_xticks(range(len(shown)), shown.values())
             panel.set_title(heading)
             panel.grid(visible=False, axis="x")
         ours.set_ylabel("Instructions per packet")
@@ -53,7 +59,7 @@ def workloads_table(rows: list[Row]) -> Table:
                 *(rough(row["ns_hot"]) for row in on_each_driver(rows, workload)),
                 *map(number, papers.WORKLOAD_INSTRUCTIONS[workload]),
             ]
-            for workload, label in TINYNF_WORKLOADS.items()
+            for workload, label in workloads(rows).items()
         ],
     )
 

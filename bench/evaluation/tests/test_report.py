@@ -36,6 +36,14 @@ class Report(WithResults):
         for quick in (False, True):
             self.assertEqual({part.name for part in plan.parts(quick)}, shown)
 
+    def test_the_fewer_rows_of_a_quick_pass_fill_their_exhibits(self) -> None:
+        shortened = {"collectors", "collector-latency", "workloads"}
+        for part in (it for it in plan.parts(quick=True) if it.name in shortened):
+            names, outcome = " ".join(part.commands).split(), self.results.parts[part.name]
+            outcome.rows = [row for row in outcome.rows if row["name"] in names]
+        for exhibit in (it for it in EXHIBITS.values() if shortened & set(it.parts)):
+            self.assertNotIsInstance(exhibit.show(self.results), Gap)
+
     def test_a_table_has_the_measured_figure_beside_the_papers(self) -> None:
         for row in self.results.parts["drivers"].rows:
             row["ns_hot"], row["ns_cold"] = (8, 40) if row["name"] == "go" else (2, 20)
